@@ -1,0 +1,65 @@
+"""Classifiers that adapt to each user, device or site from unlabelled samples as they arrive."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from acclimate.errors import (
+    AcclimateError,
+    DataError,
+    ModelError,
+    SampleError,
+    SettingError,
+    StoreError,
+)
+
+if TYPE_CHECKING:
+    from acclimate.data import Dataset, read
+    from acclimate.evaluation import Evaluation, evaluate
+    from acclimate.fitting import Assessment, assess, fit
+    from acclimate.model import Model, load
+    from acclimate.runtime import Prediction, Streams
+
+__all__ = [
+    "AcclimateError",
+    "Assessment",
+    "DataError",
+    "Dataset",
+    "Evaluation",
+    "Model",
+    "ModelError",
+    "Prediction",
+    "SampleError",
+    "SettingError",
+    "StoreError",
+    "Streams",
+    "assess",
+    "evaluate",
+    "fit",
+    "load",
+    "read",
+]
+
+# Imported on first use, so that predicting never loads PyTorch and `--help` loads nothing.
+_HOMES = {
+    "Dataset": "data",
+    "read": "data",
+    "Evaluation": "evaluation",
+    "evaluate": "evaluation",
+    "Assessment": "fitting",
+    "assess": "fitting",
+    "fit": "fitting",
+    "Model": "model",
+    "load": "model",
+    "Prediction": "runtime",
+    "Streams": "runtime",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'acclimate' has no attribute {name!r}")
+    return getattr(import_module(f"acclimate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

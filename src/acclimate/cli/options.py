@@ -1,0 +1,27 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A table, a folder of images or an .npz file.")
+]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `fit`.")]
+
+Label = Annotated[str | None, Option(metavar="NAME", help="The column that holds the class.")]
+Stream = Annotated[
+    str | None, Option(metavar="NAME", help="The column that names the user, device or site.")
+]
+Time = Annotated[
+    str | None, Option(metavar="NAME", help="The column that orders a stream's rows in time.")
+]
+Window = Annotated[
+    int | None, Option(metavar="ROWS", min=2, help="Cut a sensor log into windows of this length.")
+]
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object; the rest goes to stderr.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a self-contained HTML report.")
+]

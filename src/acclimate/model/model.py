@@ -1,0 +1,93 @@
+"""A trained model, run on ONNX Runtime."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from acclimate.model import folder
+from acclimate.model.manifest import Manifest
+
+Floats = NDArray[np.float32]
+
+STEP, EMBED, WEIGHTS = "step.onnx", "embed.onnx", "weights.safetensors"
+
+
+class Model:
+    """A sample passes `prepare`, `embed` and `step`. The model itself holds no stream's state."""
+
+    looks_ahead = False
+
+    def __init__(self, manifest: Manifest, parts: Mapping[str, bytes]) -> None:
+        self.manifest = manifest
+        self.parts = parts
+        self.labels = manifest.labels
+        self.schema = manifest.schema
+        self.preprocessor = manifest.preprocessor
+        self.state_size = manifest.state_size
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id}: {self.manifest.method}, {len(self.labels)} classes>"
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of all that decides an answer. Stored state is filed under it."""
+        digest = sha256(msgspec.json.encode(self.labels))
+        for name in sorted(self.parts):
+            digest.update(self.parts[name])
+        digest.update(self.manifest.training.get("data", "").encode())
+        return digest.hexdigest()[:16]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        folder.write(Path(path), self.manifest, self.parts)
+
+    def prepare(self, sample: Any) -> NDArray[Any]:
+        """One raw sample as the array that the networks take. Raises `SampleError`."""
+        return self.preprocessor.sample(sample)
+
+    def embed(self, x: NDArray[Any]) -> NDArray[Any]:
+        """A batch of prepared samples through the frozen backbone, if there is one."""
+        return self._embed.run(None, {"x": x})[0] if EMBED in self.parts else x
+
+    def step(self, state: Floats, x: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
+        """One embedded sample for each of B streams: probabilities, weights and new states."""
+        probabilities, weight, state = self._step.run(None, {"state": state, "x": x})
+        return probabilities, weight, state
+
+    def predict_episodes(self, x: NDArray[Any]) -> tuple[Floats, Floats]:
+        """Probabilities and weights for B x T embedded samples, each row a new stream."""
+        episodes, length = x.shape[:2]
+        state = np.zeros((episodes, self.state_size), np.float32)
+        probabilities = np.empty((episodes, length, len(self.labels)), np.float32)
+        weights = np.empty((episodes, length), np.float32)
+        for k in range(length):
+            probabilities[:, k], weights[:, k], state = self.step(state, x[:, k])
+        return probabilities, weights
+
+    @cached_property
+    def _step(self) -> onnxruntime.InferenceSession:
+        # One thread: a step is too small to share out, and spinning workers starve the caller.
+        return open_graph(self.parts[STEP], threads=1)
+
+    @cached_property
+    def _embed(self) -> onnxruntime.InferenceSession:
+        return open_graph(self.parts[EMBED], threads=0)
+
+
+def open_graph(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model folder written by `Model.save` or `acclimate fit`."""
+    return Model(*folder.read(Path(path)))
