@@ -39,10 +39,9 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A hash of all that decides an answer. Stored state is filed under it."""
-        digest = sha256(msgspec.json.encode(self.labels))
+        digest = sha256(msgspec.json.encode(msgspec.structs.replace(self.manifest, training={})))
         for name in sorted(self.parts):
             digest.update(self.parts[name])
-        digest.update(self.manifest.training.get("data", "").encode())
         return digest.hexdigest()[:16]
 
     def save(self, path: str | PathLike[str]) -> None:
