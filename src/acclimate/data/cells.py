@@ -1,0 +1,100 @@
+"""What one cell means. Files, DataFrames and single samples all go by these rules."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from acclimate.errors import SampleError
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
+NESTED = (list, tuple, dict, np.ndarray)
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)")
+_TRUTHS = {"true": "True", "false": "False"}
+
+
+def as_text(cell: Any) -> str:
+    """A cell as the text a person sees: 7, 7.0 and "7" agree, "007" differs, missing is ""."""
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    if isinstance(cell, float | np.floating):
+        return "" if math.isnan(cell) else str(int(cell) if float(cell).is_integer() else cell)
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip().strip("\0")
+
+
+def as_id(cell: Any) -> str:
+    """A cell that names a stream or a class."""
+    if isinstance(cell, NESTED):
+        raise SampleError(f"expected one value, not a {type(cell).__name__}")
+    return as_text(cell)
+
+
+def as_level(cell: Any) -> str:
+    """A cell of a categorical feature. Each program spells true and false its own way."""
+    text = as_id(cell)
+    return _TRUTHS.get(text.lower(), text)
+
+
+def as_number(cell: Any, decimal_comma: bool = False) -> float:
+    """A cell of a numeric column; NaN if it is missing."""
+    if cell is None:
+        return math.nan
+    if isinstance(cell, str):
+        text = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
+        if text in MISSING:
+            return math.nan
+        if decimal_comma and "." in text:
+            raise SampleError(f"{quoted(cell)} has a point, but this file has decimal commas")
+        text = text.replace(",", ".") if decimal_comma else text
+        if not _NUMBER.fullmatch(text):
+            raise SampleError(f"{quoted(cell)} is not a plain number, such as -1234.5")
+        return float(text)
+    if not isinstance(cell, Real | Decimal | np.bool_):
+        raise SampleError(f"expected a number, not a {type(cell).__name__}")
+    try:
+        return float(cell)
+    except OverflowError:
+        return math.inf
+
+
+def folded(name: Any) -> str:
+    return as_text(name).casefold()
+
+
+def matching(name: str, names: Sequence[Any]) -> list[Any]:
+    """The names that mean `name`: spelled exactly so, or else apart from case and padding."""
+    wanted = folded(name)
+    exact = [other for other in names if other == name]
+    return exact or [other for other in names if folded(other) == wanted]
+
+
+def natural_sorted(texts: Iterable[str]) -> list[str]:
+    """Sort as people do: 1, 2, 10."""
+
+    def key(text: str) -> tuple[list[tuple[int, str]], str]:
+        parts = re.split(r"([0-9]+)", text)
+        parts[1::2] = [digits.lstrip("0") for digits in parts[1::2]]
+        return [(len(part) if k % 2 else 0, part) for k, part in enumerate(parts)], text
+
+    return sorted(texts, key=key)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a terminal does not obey them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(texts: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(quoted(text) for text in texts[:most]) + more

@@ -1,0 +1,66 @@
+"""Raw samples to the arrays that the networks take; the same code in training and serving."""
+
+import math
+import tempfile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data.dataset import Dataset
+from acclimate.data.prepare.arrays import VectorPreprocessor, WindowPreprocessor
+from acclimate.data.prepare.base import Preprocessor
+from acclimate.data.prepare.images import ImagePreprocessor
+from acclimate.data.prepare.tables import TablePreprocessor
+from acclimate.errors import DataError
+
+__all__ = [
+    "AnyPreprocessor",
+    "ImagePreprocessor",
+    "Preprocessor",
+    "TablePreprocessor",
+    "VectorPreprocessor",
+    "WindowPreprocessor",
+    "fit_preprocessor",
+    "prepare_all",
+]
+
+AnyPreprocessor = ImagePreprocessor | TablePreprocessor | VectorPreprocessor | WindowPreprocessor
+
+IN_MEMORY_BYTES = 256 << 20
+CHUNK_VALUES = 1 << 20
+
+
+def fit_preprocessor(
+    data: Dataset, *, largest_side: int = 48, images: ImagePreprocessor | None = None
+) -> AnyPreprocessor:
+    """Learn sizes, scales and levels from `data` alone. `images` overrides that for images."""
+    if not len(data):
+        raise DataError(f"{data.source}: there are no samples to learn from")
+    match data.schema.kind:
+        case "image":
+            return images or ImagePreprocessor.fit(data, largest_side)
+        case "table":
+            return TablePreprocessor.fit(data)
+        case "vector":
+            return VectorPreprocessor.fit(data)
+        case "window":
+            return WindowPreprocessor.fit(data)
+
+
+def prepare_all(preprocessor: Preprocessor, data: Dataset) -> NDArray[Any]:
+    """Every sample prepared, in a temporary file if they are many. A bad one is a `DataError`."""
+    shape = (len(data), *preprocessor.shape)
+    prepared: NDArray[Any]
+    if math.prod(shape) * preprocessor.dtype.itemsize > IN_MEMORY_BYTES:
+        with tempfile.TemporaryFile() as file:
+            prepared = np.memmap(file, preprocessor.dtype, "w+", shape=shape)
+    else:
+        prepared = np.empty(shape, preprocessor.dtype)
+    step = max(1, CHUNK_VALUES // math.prod(preprocessor.shape))
+    for start in range(0, len(data), step):
+        indices = np.arange(start, min(start + step, len(data)))
+        prepared[start : start + step], errors = preprocessor.batch(data, indices)
+        if errors:
+            raise DataError(f"{data.place(start + min(errors))}: {errors[min(errors)]}")
+    return prepared

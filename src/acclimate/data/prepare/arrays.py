@@ -1,0 +1,101 @@
+"""Vectors and windows: arrays of one shape, scaled feature by feature or channel by channel."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data.cells import quoted
+from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.numeric import as_array, shaped
+from acclimate.data.prepare.base import Batch, Preprocessor, by_name, spread_out
+from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
+from acclimate.errors import SampleError
+
+FITTED_VALUES = 4_000_000
+
+
+class _ArrayPreprocessor(Preprocessor, frozen=True):
+    scaler: Scaler
+    columns: tuple[str, ...] = ()  # the names that a dict may give its values under
+
+    def sample(self, raw: Any) -> NDArray[np.float32]:
+        if self.columns and (isinstance(raw, Mapping) or hasattr(raw, "columns")):
+            raw = self._from_columns(by_name(raw, self.columns))
+        values = shaped(as_array(raw), self.shape).T.astype(np.float64)
+        if not self.scaler.usable(values).all():
+            raise SampleError(self._cause(values))
+        return np.ascontiguousarray(self.scaler.scale(values).T)
+
+    def _batch(self, data: Dataset, indices: Indices) -> Batch:
+        raw = data.raw(indices)
+        names = [column.name for column in data.schema.columns]
+        if names and self.columns:
+            raw = raw[:, [names.index(name) for name in self.columns]]
+        values = np.moveaxis(raw, 1, -1).astype(np.float64)
+        usable = self.scaler.usable(values).all(axis=tuple(range(1, values.ndim)))
+        errors = {k: self._cause(values[k]) for k in np.flatnonzero(~usable).tolist()}
+        values[~usable] = 0
+        return np.ascontiguousarray(np.moveaxis(self.scaler.scale(values), -1, 1)), errors
+
+    def _cause(self, values: Floats) -> str:
+        index = np.argwhere(~self.scaler.usable(values))[0].tolist()
+        return f"{self._name(index)}: {why_unusable(values[tuple(index)])}"
+
+    def _name(self, index: list[int]) -> str:
+        raise NotImplementedError
+
+    def _from_columns(self, columns: list[Any]) -> Any:
+        raise NotImplementedError
+
+
+class VectorPreprocessor(_ArrayPreprocessor, frozen=True, tag="vector"):
+    @classmethod
+    def fit(cls, data: Dataset) -> Self:
+        column = data.schema.source_column
+        return cls(_fit_scaler(data), (column,) if column else ())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.scaler.centre),)
+
+    def _name(self, index: list[int]) -> str:
+        return f"feature {index[0]}"
+
+    def _from_columns(self, columns: list[Any]) -> Any:
+        return columns[0]
+
+
+class WindowPreprocessor(_ArrayPreprocessor, frozen=True, kw_only=True, tag="window"):
+    length: int
+
+    @classmethod
+    def fit(cls, data: Dataset) -> Self:
+        columns = tuple(column.name for column in data.schema.columns)
+        return cls(_fit_scaler(data), columns, length=(data.schema.shape or ())[-1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.scaler.centre), self.length
+
+    def _name(self, index: list[int]) -> str:
+        step, channel = index
+        return f"channel {quoted(self.columns[channel]) if self.columns else channel}, step {step}"
+
+    def _from_columns(self, columns: list[Any]) -> Any:
+        channels = []
+        for name, cells in zip(self.columns, columns, strict=True):
+            try:
+                channels.append(shaped(as_array(cells), (self.length,)))
+            except SampleError as error:
+                raise SampleError(f"column {quoted(name)}: {error}") from None
+        return np.stack(channels)
+
+
+def _fit_scaler(data: Dataset) -> Scaler:
+    most = max(256, FITTED_VALUES // math.prod(data.schema.shape or ()))
+    values = np.moveaxis(data.raw(spread_out(len(data), most)), 1, -1)
+    # Wide quantiles, since signals rest much of the time and embeddings are often sparse.
+    return Scaler.fit(values.reshape(-1, values.shape[-1]), tail=0.05, knee=4.0)

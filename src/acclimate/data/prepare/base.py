@@ -1,0 +1,71 @@
+"""What every preprocessor offers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from acclimate.data.cells import folded, listed, matching
+from acclimate.data.dataset import Dataset, Indices
+from acclimate.errors import SampleError
+
+Batch = tuple[NDArray[Any], dict[int, str]]
+
+
+class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
+    """Saved in the manifest, so the fields of its subclasses are a lasting format."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one prepared sample."""
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    @property
+    def numeric(self) -> int:
+        """How many leading entries of a sample's first axis are scaled measurements."""
+        return self.shape[0]
+
+    def sample(self, raw: Any) -> NDArray[Any]:
+        """Prepare one raw sample. Raises `SampleError`."""
+        raise NotImplementedError
+
+    def batch(self, data: Dataset, indices: ArrayLike) -> Batch:
+        """Prepare some samples. Bad ones are zeros, with an error under their position."""
+        chosen = np.asarray(indices, np.intp)
+        prepared, errors = self._batch(data, chosen)
+        errors |= data.faults(chosen)
+        prepared[list(errors)] = 0
+        return prepared, errors
+
+    def _batch(self, data: Dataset, indices: Indices) -> Batch:
+        raise NotImplementedError
+
+
+def by_name(raw: Any, names: tuple[str, ...]) -> list[Any]:
+    """The values of some columns in a dict, or in a row of a DataFrame."""
+    if not isinstance(raw, Mapping) and not hasattr(raw, "keys"):
+        raise SampleError(
+            f"expected values by column name ({listed(names, 5)}), but got a {type(raw).__name__}"
+        )
+    if all(name in raw for name in names):
+        return [raw[name] for name in names]
+    spellings: dict[str, list[Any]] = {}
+    for key in raw.keys():  # noqa: SIM118 (a DataFrame's row iterates over its values)
+        spellings.setdefault(folded(key), []).append(key)
+    keys = [matching(name, spellings.get(folded(name), [])) for name in names]
+    if lacking := [name for name, found in zip(names, keys, strict=True) if len(found) != 1]:
+        raise SampleError(f"missing column {listed(lacking)}")
+    return [raw[found[0]] for found in keys]
+
+
+def spread_out(count: int, most: int) -> Indices:
+    """Up to `most` indices from all over a data set, the same each time."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))

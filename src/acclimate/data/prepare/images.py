@@ -1,0 +1,125 @@
+"""Images as uint8 C x H x W."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.pixels import as_image, is_array
+from acclimate.data.prepare.base import Batch, Preprocessor
+from acclimate.errors import DataError, SampleError
+
+SURVEYED_IMAGES = 200
+SURVEYED_PIXELS = 100_000_000
+BATCH_BYTES = 32 << 20
+
+
+class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
+    """Stretches an image to height x width or, given `shortest_side`, resizes it so that its
+    shorter side has that length and keeps the centre."""
+
+    channels: int
+    height: int
+    width: int
+    shortest_side: int | None = None
+    # The one size of all training images, if they had one. A bare array of another size is then
+    # more likely a mistake than a photo, and is refused.
+    native_size: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.channels not in (1, 3) or min(self.height, self.width) < 1:
+            raise ValueError(f"an image is 1 or 3 x H x W, not {self.shape}")
+
+    @classmethod
+    def fit(cls, data: Dataset, largest_side: int) -> Self:
+        sizes, colour = _survey(data)
+        native = sizes[0] if len(set(sizes)) == 1 else None
+        aspect = float(np.median([height / width for height, width in sizes]))
+        side = min(largest_side, int(np.median([max(size) for size in sizes])))
+        height, width = (side, side / aspect) if aspect > 1 else (side * aspect, side)
+        size = max(1, round(height)), max(1, round(width))
+        return cls(3 if colour else 1, *size, native_size=native)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.channels, self.height, self.width
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8)
+
+    def sample(self, raw: Any) -> NDArray[np.uint8]:
+        if isinstance(raw, np.ndarray):
+            if (ready := self._ready(raw[None])) is not None:
+                return ready[0]
+            if raw.shape == self.shape and self.width > 4:
+                raw = raw.transpose(1, 2, 0)
+        image = as_image(raw)
+        size = image.height, image.width
+        if self.native_size and is_array(raw) and size not in (self.native_size, self.shape[1:]):
+            raise SampleError(
+                f"expected an array of height and width {self.native_size}, but got {size}; "
+                "only image files and PIL images are resized"
+            )
+        pixels = np.array(self._resized(image.convert("L" if self.channels == 1 else "RGB")))
+        return pixels[None] if self.channels == 1 else pixels.transpose(2, 0, 1).copy()
+
+    def _batch(self, data: Dataset, indices: Indices) -> Batch:
+        prepared = np.zeros((len(indices), *self.shape), np.uint8)
+        errors = {}
+        first = data.raw(indices[:1])
+        # Raw arrays may be far larger than what they become, so fetch few at a time.
+        step = max(1, BATCH_BYTES // max(1, getattr(first, "nbytes", 1)))
+        for start in range(0, len(indices), step):
+            images = data.raw(indices[start : start + step])
+            if isinstance(images, np.ndarray) and (ready := self._ready(images)) is not None:
+                prepared[start : start + step] = ready
+                continue
+            for k, image in enumerate(images, start):
+                try:
+                    prepared[k] = self.sample(image)
+                except SampleError as error:
+                    errors[k] = str(error)
+        return prepared, errors
+
+    def _ready(self, images: NDArray[Any]) -> NDArray[np.uint8] | None:
+        """A copy of a batch of images, channels first, if they need nothing more."""
+        size = self.height, self.width
+        if images.dtype != np.uint8 or self.shortest_side not in (None, min(size)):
+            return None
+        if self.channels == 1 and images.shape[1:] == size:
+            return images[:, None].copy()
+        if images.shape[1:] == (*size, self.channels):
+            return images.transpose(0, 3, 1, 2).copy()
+        return images.copy() if images.shape[1:] == self.shape else None
+
+    def _resized(self, image: Image.Image) -> Image.Image:
+        box = None
+        if self.shortest_side:
+            # Cropping first gives the same picture, and a long thin image cannot swell.
+            scale = min(image.size) / self.shortest_side
+            left = max(0.0, (image.width - self.width * scale) / 2)
+            top = max(0.0, (image.height - self.height * scale) / 2)
+            box = (left, top, image.width - left, image.height - top)
+        return image.resize((self.width, self.height), Image.Resampling.BICUBIC, box, 3.0)
+
+
+def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool]:
+    """The heights and widths of some of the images, and whether any has colour."""
+    sizes: list[tuple[int, int]] = []
+    colour, pixels = False, 0
+    for index in np.random.default_rng(0).permutation(len(data))[:SURVEYED_IMAGES].tolist():
+        try:
+            (image,) = map(as_image, data.raw([index]))
+        except SampleError as error:
+            raise DataError(f"{data.place(index)}: {error}") from None
+        sizes.append((image.height, image.width))
+        if image.mode == "RGB" and not colour:
+            values = np.asarray(image)
+            colour = bool((values != values[..., :1]).any())
+        pixels += image.height * image.width
+        if pixels > SURVEYED_PIXELS:
+            break
+    return sizes, colour

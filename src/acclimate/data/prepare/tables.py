@@ -1,0 +1,95 @@
+"""Rows of a table: scaled numbers, then flags for missing numbers, then one-hot categories."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data.cells import as_level, as_number, natural_sorted, quoted
+from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.prepare.base import Batch, Preprocessor, by_name, spread_out
+from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
+from acclimate.errors import SampleError
+
+MOST_LEVELS = 32
+FITTED_ROWS = 200_000
+
+
+class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
+    """A missing number is its column's centre. A rare or unseen level sets no indicator."""
+
+    numbers: tuple[str, ...]
+    scaler: Scaler
+    flagged: tuple[int, ...]  # indices into `numbers` of the columns with gaps in training
+    categories: tuple[str, ...]
+    levels: tuple[tuple[str, ...], ...]  # for each category; "" is the level of a missing cell
+
+    @classmethod
+    def fit(cls, data: Dataset) -> Self:
+        chosen = spread_out(len(data), FITTED_ROWS)
+        columns = data.raw(chosen)
+        numbers = tuple(c.name for c in data.schema.columns if c.type == "number")
+        categories = tuple(c.name for c in data.schema.columns if c.type == "category")
+        values = _side_by_side(columns, numbers, len(chosen))
+        commonest = [Counter(columns[name]).most_common(MOST_LEVELS) for name in categories]
+        return cls(
+            numbers,
+            Scaler.fit(values, tail=0.25, knee=1.0),
+            tuple(np.flatnonzero(np.isnan(values).any(axis=0)).tolist()),
+            categories,
+            tuple(tuple(natural_sorted(level for level, _ in counts)) for counts in commonest),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.numbers) + len(self.flagged) + sum(map(len, self.levels)),)
+
+    @property
+    def numeric(self) -> int:
+        return len(self.numbers)
+
+    def sample(self, raw: Any) -> NDArray[np.float32]:
+        names = self.numbers + self.categories
+        cells: list[Any] = by_name(raw, names)
+        count = len(self.numbers)
+        for k, cell in enumerate(cells):
+            try:
+                cells[k] = as_number(cell) if k < count else [as_level(cell)]
+            except SampleError as error:
+                raise SampleError(f"column {quoted(names[k])}: {error}") from None
+        prepared, errors = self._encode(np.array([cells[:count]], np.float64), cells[count:])
+        if errors:
+            raise SampleError(errors[0])
+        return prepared[0]
+
+    def _batch(self, data: Dataset, indices: Indices) -> Batch:
+        columns = data.raw(indices)
+        values = _side_by_side(columns, self.numbers, len(indices))
+        return self._encode(values, [columns[name] for name in self.categories])
+
+    def _encode(self, values: Floats, categories: Sequence[Sequence[str]]) -> Batch:
+        missing, usable = np.isnan(values), self.scaler.usable(values)
+        errors: dict[int, str] = {}
+        for row, k in np.argwhere(~(usable | missing)).tolist():
+            cause = f"column {quoted(self.numbers[k])}: {why_unusable(values[row, k])}"
+            errors.setdefault(row, cause)
+        count = len(self.numbers)
+        prepared = np.zeros((len(values), *self.shape), np.float32)
+        prepared[:, :count] = np.where(usable, self.scaler.scale(np.where(usable, values, 0)), 0)
+        prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
+        for cells, slot_of in zip(categories, self._slots, strict=True):
+            slots = np.array([slot_of.get(cell, -1) for cell in cells], np.intp)
+            prepared[slots >= 0, slots[slots >= 0]] = 1
+        return prepared, errors
+
+    @cached_property
+    def _slots(self) -> list[dict[str, int]]:
+        free = iter(range(len(self.numbers) + len(self.flagged), self.shape[0]))
+        return [{level: next(free) for level in levels} for levels in self.levels]
+
+
+def _side_by_side(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> Floats:
+    return np.array([columns[name] for name in names], np.float64).reshape(len(names), rows).T

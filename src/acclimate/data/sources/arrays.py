@@ -1,0 +1,96 @@
+"""Mappings of arrays, .npz files and pandas DataFrames."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from acclimate.data.cells import printable
+from acclimate.data.stores import Spool, SpooledArray
+from acclimate.data.table import MemoryTable, Table
+from acclimate.errors import DataError
+
+IN_MEMORY_BYTES = 64 << 20  # a larger `x` is unpacked into a temporary file
+
+
+def from_mapping(source: str, arrays: Mapping[Any, Any]) -> Table:
+    """`x` holds the samples if it has rows of its own; else every entry is a table's column."""
+    columns = {name: _as_array(cells) for name, cells in arrays.items()}
+    x = columns.pop("x") if "x" in columns and len(columns["x"].shape) > 1 else None
+    first = next(iter(columns.values()), np.empty(0)) if x is None else x
+    table = MemoryTable(source, list(columns.items()), range(first.shape[0]))
+    table.x = x
+    return table
+
+
+def from_npz(source: str, path: Path) -> Table:
+    arrays = {}
+    try:
+        with ZipFile(path) as archive:
+            for member in archive.infolist():
+                name = member.filename.removesuffix(".npy")
+                large = name == "x" and member.file_size > IN_MEMORY_BYTES
+                with archive.open(member) as file:
+                    arrays[name] = _read_array(file, spool=large)
+    except (BadZipFile, ValueError, EOFError, zlib.error) as error:
+        raise DataError(f"{source} is not a readable .npz file: {printable(str(error))}") from None
+    return from_mapping(source, arrays)
+
+
+def from_pandas(frame: Any) -> Table:
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    columns = [(name, _from_series(series)) for name, series in frame.items()]
+    categorical = [name for name, dtype in frame.dtypes.items() if dtype.name == "category"]
+    return MemoryTable("the DataFrame", columns, range(len(frame)), categorical)
+
+
+def _read_array(file: IO[bytes], spool: bool) -> Any:
+    first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, by_column, dtype = read_header(file)
+    if dtype.hasobject:
+        raise ValueError(
+            f"{file.name} holds pickled objects, which are never loaded; save text as .astype(str)"
+        )
+    if not spool or by_column or len(shape) < 2:
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+    size = math.prod(shape[1:]) * dtype.itemsize
+    return SpooledArray(Spool(_read_exactly(file, size) for _ in range(shape[0])), shape, dtype)
+
+
+def _read_exactly(file: IO[bytes], size: int) -> bytes:
+    record = file.read(size)
+    if len(record) < size:
+        raise EOFError("x is cut short")
+    return record
+
+
+def _as_array(cells: Any) -> Any:
+    if isinstance(cells, SpooledArray):
+        return cells
+    if hasattr(cells, "iloc") and cells.ndim == 1:
+        return _from_series(cells)
+    if not isinstance(cells, list | tuple):
+        return np.atleast_1d(cells)
+    # NumPy would turn a list that mixes text and numbers into text, and PIL images into pixels.
+    nested = all(isinstance(cell, list | tuple | np.ndarray) for cell in cells)
+    if nested and len({len(cell) for cell in cells}) == 1:
+        try:
+            return np.asarray(cells)
+        except ValueError:
+            pass  # of mixed sizes, as photos are
+    return np.fromiter(cells, object, len(cells))
+
+
+def _from_series(series: Any) -> NDArray[Any]:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufM":
+        return series.to_numpy()
+    return np.where(series.isna().to_numpy(), np.array(None), series.astype(object).to_numpy())

@@ -1,0 +1,39 @@
+"""Spreadsheets."""
+
+from pathlib import Path
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook
+
+from acclimate.data.cells import as_text, listed, printable, quoted
+from acclimate.data.sources.header import find_header
+from acclimate.data.table import MemoryTable, Table
+from acclimate.errors import DataError
+
+
+def from_workbook(source: str, path: Path, key: str) -> Table:
+    """The one sheet whose header names `key`."""
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise DataError(f"{source} cannot be read as a workbook: {printable(str(error))}") from None
+    headers = {name: find_header(rows, key) for name, rows in sheets.items() if rows}
+    if not headers:
+        raise DataError(f"{source} is empty")
+    tables = [name for name, ((keyed, width), _) in headers.items() if keyed and width > 1]
+    if len(tables) > 1:
+        raise DataError(
+            f"{source} has a column {quoted(key)} on several sheets ({listed(tables)}); "
+            "put the data on one sheet, in a file of its own"
+        )
+    sheet = max(headers, key=lambda name: headers[name][0])
+    rows, header = sheets[sheet], headers[sheet][1]
+    filled = [k for k in range(header + 1, len(rows)) if any(map(as_text, rows[k]))]
+    cells = np.array(rows, object)[filled]
+    return MemoryTable(
+        source, list(zip(rows[header], cells.T, strict=True)), [k + 1 for k in filled]
+    )
