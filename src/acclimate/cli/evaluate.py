@@ -1,0 +1,49 @@
+"""`acclimate evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from acclimate.cli import options
+from acclimate.errors import SettingError
+
+
+def evaluate(
+    model: options.ModelFolder,
+    data: options.Data,
+    against: Annotated[
+        Path | None, Option(metavar="MODEL", help="A rival, scored on the same samples and noise.")
+    ] = None,
+    scenarios: Annotated[
+        str | None,
+        Option(
+            metavar="A,B",
+            help="From clean, cycle, always, recorded, first, sorted, switch and mixed (the "
+            "default set), long, junk-quarter and junk-half; or all.",
+        ),
+    ] = None,
+    shuffles: Annotated[
+        int | None, Option(metavar="N", help="Orders to average over. Default: by the data's size.")
+    ] = None,
+    noise: Annotated[
+        float, Option(metavar="FRACTION", help="The share of a noisy sample's pixels or values.")
+    ] = 0.1,
+    seed: Annotated[int, Option(metavar="N", help="Decides the orders and the noise.")] = 0,
+    json: options.Json = False,
+    report: options.Report = None,
+) -> None:
+    """Score a model on labelled streams, in easy and hard scenarios."""
+    import msgspec
+
+    from acclimate import evaluation
+
+    # Also keeps a slip of the hand from writing the report over the data.
+    if report and report.suffix.lower() not in {".html", ".htm"}:
+        raise SettingError(f"--report needs a file name that ends in .html, not {report}")
+    result = evaluation.evaluate(
+        model, data, against=against, scenarios=scenarios, shuffles=shuffles, noise=noise, seed=seed
+    )
+    print(msgspec.json.encode(result).decode() if json else result)
+    if report:
+        result.to_html(report)

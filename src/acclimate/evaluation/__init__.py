@@ -1,0 +1,22 @@
+"""Scenarios, metrics and reports. Nothing here imports PyTorch."""
+
+from acclimate.evaluation.evaluator import evaluate
+from acclimate.evaluation.gain import Gain, paired_gain
+from acclimate.evaluation.metrics import Score, worst_tenth
+from acclimate.evaluation.result import Evaluation
+from acclimate.evaluation.samples import Predictor, Samples
+from acclimate.evaluation.scenarios import SCENARIOS
+from acclimate.evaluation.scoring import score
+
+__all__ = [
+    "SCENARIOS",
+    "Evaluation",
+    "Gain",
+    "Predictor",
+    "Samples",
+    "Score",
+    "evaluate",
+    "paired_gain",
+    "score",
+    "worst_tenth",
+]

@@ -1,0 +1,65 @@
+"""How far one method is ahead of another, and how sure that is. Streams are the evidence."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec import Struct
+from scipy.special import stdtrit
+
+from acclimate.errors import DataError
+
+RESAMPLES = 2_000
+
+
+class Gain(Struct, frozen=True, kw_only=True):
+    """A mean difference in percentage points. One stream gives no error and no interval."""
+
+    mean: float
+    standard_error: float | None
+    interval: tuple[float, float] | None
+    level: float
+    streams: int
+    better: int
+    worse: int
+
+    def __str__(self) -> str:
+        if self.interval is None:
+            return f"{self.mean:+.2f} (no interval)"
+        return f"{self.mean:+.2f} ({self.interval[0]:+.2f} to {self.interval[1]:+.2f})"
+
+    @property
+    def verdict(self) -> str:
+        """`ahead` or `behind` if the interval excludes zero, else `unclear`."""
+        low, high = self.interval or (0, 0)
+        return "ahead" if low > 0 else "behind" if high < 0 else "unclear"
+
+
+def paired_gain(
+    ours: Mapping[str, float], theirs: Mapping[str, float], *, level: float = 0.95, seed: int = 0
+) -> Gain:
+    """The mean over streams of `ours - theirs`, with an interval from resampling streams.
+
+    The bootstrap follows skew but is too narrow with few streams, so each end of the interval is
+    the further of the bootstrap's and Student's t's.
+    """
+    if not ours or ours.keys() != theirs.keys():
+        raise DataError("a paired gain needs both methods' accuracies on the same streams")
+    gains = np.array([ours[stream] - theirs[stream] for stream in ours])
+    count, mean = len(gains), float(gains.mean())
+    error = interval = None
+    if count > 1:
+        rng, tail = np.random.default_rng(seed), (1 - level) / 2
+        means = [gains[rng.integers(count, size=count)].mean() for _ in range(RESAMPLES)]
+        low, high = np.quantile(means, [tail, 1 - tail])
+        error = float(gains.std(ddof=1) / np.sqrt(count))
+        reach = stdtrit(count - 1, 1 - tail) * error
+        interval = float(min(low, mean - reach)), float(max(high, mean + reach))
+    return Gain(
+        mean=mean,
+        standard_error=error,
+        interval=interval,
+        level=level,
+        streams=count,
+        better=int((gains > 0).sum()),
+        worse=int((gains < 0).sum()),
+    )

@@ -1,0 +1,68 @@
+"""The two things that scoring needs: a predictor, and samples prepared for it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.errors import DataError
+from acclimate.evaluation.plan import Ints
+
+EMBED_BATCH = 32
+
+
+class Predictor(Protocol):
+    """All that the evaluator asks of a method. A `Model` is one."""
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether an answer may depend on later samples. If so, episodes are never padded."""
+
+    def predict_episodes(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Probabilities (B x T x K) and weights (B x T) for B new streams of T samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Labelled samples in streams. Reuse one across scenarios: it keeps what it has embedded."""
+
+    x: NDArray[Any]  # uint8 N x C x H x W, or floats of about unit spread; may be a memmap
+    labels: Ints
+    rows_by_stream: Mapping[str, Ints]  # each in its recorded order; other rows are not used
+    numeric: int | None = None  # for a table, how many leading columns take noise
+    embed: Callable[[NDArray[Any]], NDArray[Any]] = lambda x: x  # a frozen backbone
+    outputs: Ints | None = None  # the predictor's output for each label, or -1; else the label
+
+    def __post_init__(self) -> None:
+        if len(self.x) != len(self.labels):
+            raise DataError(f"there are {len(self.x)} samples but {len(self.labels)} labels")
+        if not self.rows_by_stream or not self.sizes.all():
+            raise DataError("scoring needs at least one stream, and a sample in every stream")
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([len(rows) for rows in self.rows_by_stream.values()])
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The row of `x` for each sample number in a plan."""
+        return np.concatenate(list(self.rows_by_stream.values()))
+
+    @cached_property
+    def truth(self) -> Ints:
+        return self.labels if self.outputs is None else self.outputs[self.labels]
+
+    @cached_property
+    def has_backbone(self) -> bool:
+        probe = np.array(self.x[:1])
+        return self.embed(probe) is not probe
+
+    @cached_property
+    def embedded(self) -> NDArray[Any]:
+        if not self.has_backbone:
+            return self.x
+        batches = (self.x[k : k + EMBED_BATCH] for k in range(0, len(self.x), EMBED_BATCH))
+        return np.concatenate([self.embed(np.array(batch)) for batch in batches])

@@ -1,0 +1,78 @@
+"""Scoring any predictor in one scenario, on arrays. `evaluate`, and every benchmark, ends here."""
+
+from math import ceil
+
+import numpy as np
+from msgspec.structs import replace
+
+from acclimate.errors import DataError, SettingError
+from acclimate.evaluation import scenarios
+from acclimate.evaluation.gain import paired_gain
+from acclimate.evaluation.metrics import Control, Score, measure
+from acclimate.evaluation.plan import Plan
+from acclimate.evaluation.play import play
+from acclimate.evaluation.samples import Predictor, Samples
+
+# Small data is shuffled until about this many answers are scored.
+ENOUGH_ANSWERS, MOST_SHUFFLES = 20_000, 10
+
+
+def score(
+    predictor: Predictor,
+    samples: Samples,
+    scenario: str,
+    *,
+    shuffles: int | None = None,
+    noise: float = 0.1,
+    seed: int = 0,
+) -> Score:
+    """Equal streams, labels, shuffles and seed give every predictor the same orders and noise."""
+    check_settings(shuffles, noise, seed)
+    chosen = scenarios.named(scenario)
+    if reason := obstacle(scenario, samples):
+        raise DataError(f"the scenario {scenario!r} {reason}")
+    deck = scenarios.Deck(
+        samples.sizes,
+        samples.labels[samples.rows],
+        shuffles or default_shuffles(scenario, samples),
+        np.random.default_rng(seed),
+    )
+
+    def run(plan: Plan) -> Score:
+        answers = play(predictor, samples, plan, noise, seed)
+        return measure(plan, answers, deck.stream_of(plan.sample), list(samples.rows_by_stream))
+
+    plan = chosen.plan(deck)
+    result = run(plan)
+    if chosen.control is None:
+        return result
+    calm = run(scenarios.undisturbed(plan))
+    change = paired_gain(result.per_stream, calm.per_stream, seed=seed)
+    return replace(result, control=Control(calm.average, calm.worst, change))
+
+
+def default_shuffles(scenario: str, samples: Samples) -> int:
+    chosen = scenarios.named(scenario)
+    # Every noisy sample goes through the backbone again, which costs far more than the rest.
+    if not chosen.shuffled or (chosen.corrupts and samples.has_backbone):
+        return 1
+    return min(ceil(ENOUGH_ANSWERS / len(samples.rows)), MOST_SHUFFLES)
+
+
+def obstacle(scenario: str, samples: Samples) -> str | None:
+    """Why this scenario would mean nothing on these samples, if so."""
+    chosen = scenarios.named(scenario)
+    if chosen.crosses_streams and len(samples.sizes) < 2:
+        return "needs at least two streams, and the data has one"
+    if chosen.corrupts and samples.numeric == 0:
+        return "puts noise on numeric columns, and the table has none"
+    return None
+
+
+def check_settings(shuffles: int | None, noise: float, seed: int) -> None:
+    if shuffles is not None and shuffles < 1:
+        raise SettingError(f"shuffles must be at least 1, not {shuffles}")
+    if not 0 <= noise <= 1:
+        raise SettingError(f"noise is a fraction between 0 and 1, not {noise}")
+    if seed < 0:
+        raise SettingError(f"the seed must be 0 or more, not {seed}")
