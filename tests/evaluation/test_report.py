@@ -30,6 +30,7 @@ def test_in_a_browser_ids_stay_text_nothing_is_fetched_and_a_phone_fits(browser_
     assert set(AWKWARD[:-1]) <= set(browser_page.locator("svg text").all_text_contents())
     assert browser_page.locator("#scenarios tbody tr").count() == len(result.scenarios)
     assert browser_page.evaluate("document.documentElement.scrollWidth") == 360
+    assert browser_page.locator("#scenarios").bounding_box()["width"] <= 360 - 32
 
 
 def test_the_page_stays_small_with_ten_thousand_streams():

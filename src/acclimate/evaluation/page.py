@@ -6,13 +6,16 @@ from os import PathLike
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
-from acclimate.evaluation.metrics import Score
+from acclimate.evaluation.metrics import Curve, Score
 from acclimate.evaluation.report import ACCENT, MUTED, OURS, RIVAL, chart, render
 from acclimate.evaluation.result import Evaluation
 from acclimate.evaluation.scenarios import CYCLE_CLEAN, CYCLE_NOISY, SCENARIOS
 
-NAMED_STREAMS, LISTED_STREAMS, NAME_LENGTH, RANKED_POINTS = 14, 10, 16, 200
+NAMED_STREAMS, NAME_LENGTH = 14, 16  # more streams than this are charted without their names
+LISTED_STREAMS, RANKED_POINTS = 10, 200
+FIRM_BIN = 20  # a reliability bin of fewer samples is drawn, but not joined to the line
 BY_POSITION = {
     "clean": "Position in the episode",
     "recorded": "Position in the stream",
@@ -71,13 +74,26 @@ def _worst_first(series: Series) -> list[str]:
 def _accuracy(series: Series, scenario: str, axes: Axes) -> None:
     for k, (name, colour, score) in enumerate(series):
         curve = score.by_position
+        line = np.array([curve.position, curve.accuracy])
+        if scenario in ("clean", "switch"):
+            axes.plot(*line, ".", c=colour, ms=5, mew=0, alpha=0.3)
+            line = _pooled(curve)
         marker = "o" if len(curve.position) < 10 else None
-        axes.plot(curve.position, curve.accuracy, c=colour, label=name, marker=marker, zorder=3 - k)
+        axes.plot(*line, c=colour, label=name, marker=marker, zorder=3 - k)
     if scenario == "cycle":
         _shade_noise(series[0][2], axes)
     axes.set(xlabel=BY_POSITION[scenario], ylabel="Accuracy, %")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     _stop_at_100(axes)
+
+
+def _pooled(curve: Curve) -> NDArray[np.float64]:
+    """Means over ever wider ranges of positions: sharp where adapting starts, calm later on."""
+    ranges = np.unique((2 * np.log2(curve.position)).astype(int), return_inverse=True)[1]
+    points = np.array([curve.position, curve.accuracy]) * curve.samples
+    return np.array([np.bincount(ranges, row) for row in points]) / np.bincount(
+        ranges, curve.samples
+    )
 
 
 def _weight(ours: tuple[str, str, Score], axes: Axes) -> None:
@@ -122,8 +138,9 @@ def _reliability(series: Series, axes: Axes) -> None:
         claimed, reached, samples = np.array(
             [(each.confidence, each.accuracy, each.samples) for each in score.calibration.bins]
         ).T
-        axes.plot(claimed, reached, c=colour, lw=1, label=name, zorder=3 - k)
-        area = 6 + 160 * samples / score.scored
+        firm = samples >= FIRM_BIN
+        axes.plot(claimed[firm], reached[firm], c=colour, label=name, zorder=3 - k)
+        area = 12 + 160 * samples / score.scored
         axes.scatter(claimed, reached, area, c=colour, lw=0, zorder=3 - k, clip_on=False)
     axes.set(xlabel="Confidence, %", ylabel="Accuracy, %", xlim=(0, 103), ylim=(0, 103))
 
