@@ -1,0 +1,19 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from acclimate.cli.options import ModelFolder
+
+
+def export(
+    model: ModelFolder,
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+) -> None:
+    """Write one ONNX file that runs without Acclimate, checked against the model."""
+    from acclimate.model import load
+    from acclimate.runtime.export import export
+
+    export(load(model), out)
+    logging.getLogger(__name__).info("Wrote %s, which gives the model's answers.", out)

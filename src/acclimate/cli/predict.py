@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from acclimate.cli.options import Data, ModelFolder
+
+
+def predict(
+    model: ModelFolder,
+    data: Data,
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .tsv or .parquet file to write.")],
+    state: Annotated[
+        str | None,
+        Option(
+            metavar="STORE",
+            help="Continue the streams in this SQLite file or redis:// URL, and leave them there.",
+        ),
+    ] = None,
+    job: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="With --state, the same DATA counts once however often it is run. "
+            "Under a new name it counts again.",
+        ),
+    ] = "",
+) -> None:
+    """Classify unlabelled samples, adapting to each stream. Exits with 1 if any is unusable."""
+    from acclimate.model import load
+    from acclimate.runtime.job import predict_file
+
+    if predict_file(load(model), data, out, state, job):
+        raise Exit(1)

@@ -1,0 +1,74 @@
+"""Writing a table of answers as CSV, TSV or Parquet."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from acclimate.errors import SettingError
+
+# A spreadsheet runs a cell that starts with = + - or @. An apostrophe in front makes it text, and
+# text that starts with an apostrophe gets one too, so that dropping the first always undoes this.
+FORMULA = r"^(\s*[-=+@]|['\t\r])"
+NUMBER = r"^[-+]?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?$"  # harmless, and "-1" is a common label
+
+
+def writer_for(out: Path) -> Callable[[pa.Table, Path], None]:
+    if out.is_dir():
+        raise SettingError(f"--out {out} is a folder; name a file")
+    match out.suffix.lower():
+        case ".csv":
+            return partial(_write_text, separator=",")
+        case ".tsv":
+            return partial(_write_text, separator="\t")
+        case ".parquet":
+            from pyarrow.parquet import write_table
+
+            return write_table
+    raise SettingError(f"--out must end in .csv, .tsv or .parquet, and {out} does not")
+
+
+def _write_text(table: pa.Table, path: Path, separator: str) -> None:
+    header = table.column_names
+    with path.open("wb") as file:
+        file.write(f"{separator.join(header)}\n".encode())
+        for batch in table.to_batches(1 << 16):
+            columns = list(map(_for_text_file, batch.columns))
+            # Arrow quotes all text or none, so ask for quotes only where some text needs them.
+            texts = [column for column in columns if column.type == pa.string()]
+            quote = any(_holds(text, f'["\r\n{separator}]').true_count for text in texts)
+            options = pyarrow.csv.WriteOptions(
+                include_header=False,
+                delimiter=separator,
+                quoting_style="needed" if quote else "none",
+            )
+            pyarrow.csv.write_csv(pa.table(columns, header), file, options)
+
+
+def _for_text_file(column: pa.Array) -> pa.Array:
+    if column.type == pa.float32():
+        return _six_digits(column)
+    return _as_text(column) if column.type == pa.string() else column
+
+
+def _holds(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, pattern)
+
+
+def _as_text(text: pa.Array) -> pa.Array:
+    formula = _holds(text, FORMULA)
+    if not formula.true_count:
+        return text
+    marked = pc.utf8_replace_slice(text, 0, 0, "'")
+    return pc.if_else(pc.and_not(formula, _holds(text, NUMBER)), marked, text)
+
+
+def _six_digits(column: pa.Array) -> pa.Array:
+    """Round to six significant digits. Arrow prints the shortest text that gives the float32."""
+    values = column.to_numpy(zero_copy_only=False).astype(np.float64)
+    scale = 10 ** (5 - np.floor(np.log10(np.where(values == 0, 1, np.abs(values)))))
+    return pa.array((np.round(values * scale) / scale).astype(np.float32), from_pandas=True)

@@ -1,0 +1,29 @@
+"""Where streams are kept: in memory, in a SQLite file or in Redis."""
+
+from os import PathLike, fspath
+from pathlib import Path
+
+from acclimate.errors import SettingError
+from acclimate.runtime.stores.base import Change, Key, Store
+from acclimate.runtime.stores.memory import MemoryStore
+
+__all__ = ["Change", "Key", "Store", "open_store"]
+
+
+def open_store(place: str | PathLike[str] | None, *, create: bool = True) -> Store:
+    """Open a SQLite file or a Redis URL. `None` and ":memory:" give a store in this process."""
+    place = ":memory:" if place is None else fspath(place)
+    if place == ":memory:":
+        return MemoryStore()
+    if "://" not in place:
+        from acclimate.runtime.stores.sqlite import SqliteStore
+
+        return SqliteStore(Path(place), create=create)
+    scheme = place.partition("://")[0]
+    if scheme not in ("redis", "rediss"):
+        raise SettingError(f"a store is a SQLite file's path or a redis:// URL, not {scheme}://")
+    try:
+        from acclimate.runtime.stores.redis import RedisStore
+    except ImportError as error:
+        raise SettingError(f"a Redis store needs the `serve` extra: {error}") from None
+    return RedisStore(place)

@@ -1,0 +1,123 @@
+"""A model and the state of its streams."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data.dataset import factorize
+from acclimate.errors import DataError, SampleError
+from acclimate.model import Model
+from acclimate.runtime import records, waves
+from acclimate.runtime.batch import Gathering, chunks, stream_id
+from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper
+from acclimate.runtime.prediction import Prediction, Predictions
+from acclimate.runtime.stores import open_store
+
+
+class Streams:
+    """Classifies the samples of any number of streams, and adapts to each. Threads may share it.
+
+    `state` is a SQLite file or a `redis://` URL; without it, streams last as long as this object.
+    A stream with no sample for `expire` seconds starts afresh, and by default never does.
+    Idempotency keys are remembered for `keep_keys` seconds.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        state: str | PathLike[str] | None = None,
+        *,
+        expire: float | None = None,
+        keep_keys: float = DAY,
+    ) -> None:
+        self.model = model
+        self.keeper = Keeper(model, open_store(state), expire, keep_keys)
+        self.store = self.keeper.store
+        self._name = records.state_name(model.id)
+        self._new = 0, np.zeros(model.state_size, np.float32)
+
+    def __repr__(self) -> str:
+        return f"<Streams of model {self.model.id} in {self.store.place}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def predict(self, stream: str, sample: Any, *, key: str | None = None) -> Prediction:
+        """Answer a sample and adapt its stream to it, or raise `SampleError` and change nothing.
+
+        A call that repeats an idempotency `key` on the stream gets the first call's answer, and
+        does not count again.
+        """
+        if key is None:
+            return self._one(stream, sample, adapt=True)
+        answer = self.predict_many([stream], [sample], keys=[key])[0]
+        if answer.error:
+            raise SampleError(answer.error)
+        return answer
+
+    def peek(self, stream: str, sample: Any) -> Prediction:
+        """What `predict` would answer, without adapting. `seen` leaves this sample out."""
+        return self._one(stream, sample, adapt=False)
+
+    def predict_many(
+        self,
+        streams: str | Iterable[str],
+        samples: Iterable[Any],
+        *,
+        keys: Sequence[str | None] | None = None,
+    ) -> Predictions:
+        """As `predict` on each sample in turn, batched. One id stands for all the samples.
+
+        An unusable sample gets an answer with an `error`, and does not stop the rest.
+        """
+        raw = _rows(samples)
+        ids = [streams] * len(raw) if isinstance(streams, str) else list(streams)
+        keys = [None] * len(raw) if keys is None else keys
+        for name, given in ("stream ids", ids), ("keys", keys):
+            if len(given) != len(raw):
+                raise DataError(f"there are {len(raw)} samples and {len(given)} {name}")
+        ids = list(map(stream_id, ids))
+        answers = Predictions(self.model.labels, ids)
+        for rows in chunks(self.model, factorize(ids)[1]):
+            gathering = Gathering(self.model)
+            for row in rows.tolist():
+                gathering.add(ids[row], raw[row], keys[row])
+            answers.place(rows, self.keeper.answer(gathering.batch()))
+        return answers
+
+    def forget(self, stream: str) -> bool:
+        """Remove all that the store holds on a stream, for every model. True if there was any."""
+        return self.store.delete(stream_id(stream))
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _one(self, stream: str, sample: Any, adapt: bool) -> Prediction:
+        """`Keeper.answer` for one sample, without the bookkeeping that would double its time."""
+        model, stream = self.model, stream_id(stream)
+        key = stream, self._name
+        x = model.embed(model.prepare(sample)[None])
+        while True:
+            [held] = self.store.get([key])
+            seen, state = records.unpack_state(held) if held else self._new
+            probabilities, weight, state = model.step(state[None], x)
+            if not waves.finite(probabilities, weight, state):
+                raise SampleError(OVERFLOW)
+            seen += adapt
+            if not adapt or self.store.swap(
+                [(key, held, records.pack_state(seen, state), self.keeper.expire)]
+            ):
+                chances = probabilities.tolist()[0]
+                return Prediction.of(stream, model.labels, chances, weight.item(), seen)
+
+
+def _rows(samples: Any) -> Sequence[Any] | NDArray[Any]:
+    if hasattr(samples, "columns"):  # iterating a DataFrame would give its column names
+        return samples.to_dict("records")
+    return samples if isinstance(samples, Sequence | np.ndarray) else list(samples)

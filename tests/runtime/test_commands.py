@@ -1,0 +1,207 @@
+"""`acclimate predict` and `acclimate streams`."""
+
+import csv
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from typer.testing import CliRunner
+
+import acclimate
+from acclimate import SettingError, StoreError, Streams
+from acclimate.cli import app
+from acclimate.data import fit_preprocessor
+from acclimate.runtime.job import predict_file
+from acclimate.runtime.output import writer_for
+from tests.runtime.toys import (
+    ODD_IDS,
+    OVERFLOWING,
+    image_toy,
+    pictures,
+    reference,
+    toy,
+    vector_toy,
+    vectors,
+)
+
+MODEL = vector_toy()
+COLUMNS = ["stream", "prediction", "confidence", "weight", "seen", "error"]
+
+KILLED_AFTER_TWO_COMMITS = """
+import os, signal
+from acclimate.cli import main
+from acclimate.runtime import batch, keeper
+batch.MAX_ROWS, answer, calls = 16, keeper.Keeper.answer, []
+def dying(*arguments):
+    calls.append(answer(*arguments))
+    return calls[-1] if len(calls) < 2 else os.kill(os.getpid(), signal.SIGKILL)
+keeper.Keeper.answer = dying
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    MODEL.save("model")
+
+
+def run(line, *more):
+    result = CliRunner().invoke(app, [*line.split(), *more], catch_exceptions=False)
+    return result.exit_code, result.stdout
+
+
+def rows_of(name, separator=","):
+    with open(name, newline="", encoding="utf-8") as file:  # noqa: PTH123
+        return list(csv.DictReader(file, delimiter=separator))
+
+
+def column(name, field, kind=str):
+    return [kind(row[field]) for row in rows_of(name)]
+
+
+def test_one_row_a_sample_in_input_order_in_each_format():
+    ids, x = [*ODD_IDS, "-1"] * 3, vectors(39)
+    np.savez("in.npz", x=x, stream=ids)
+    for out in "out.parquet", "out.csv", "out.TSV":
+        assert run(f"predict model in.npz --out {out}") == (0, "")
+    probabilities, counts = reference(MODEL, ids, x)
+    table = pq.read_table("out.parquet").to_pydict()
+    assert list(table) == COLUMNS
+    assert (table["stream"], table["seen"], set(table["error"])) == (ids, counts, {None})
+    assert table["prediction"] == [MODEL.labels[k] for k in probabilities.argmax(1)]
+    np.testing.assert_allclose(table["confidence"], probabilities.max(1), atol=1e-5)
+
+    assert rows_of("out.csv") == rows_of("out.TSV", "\t")
+    marked = {"=1+1": "'=1+1", "'=1+1": "''=1+1", "=yes": "'=yes"}
+    for name in "stream", "prediction":
+        assert column("out.csv", name) == [marked.get(text, text) for text in table[name]]
+    assert column("out.csv", "confidence") == [f"{value:.6g}" for value in table["confidence"]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.text("=+-@'\t\r\n ,\"1aé", min_size=1), min_size=1), st.floats(0, 1, width=32))
+def test_text_comes_back_from_csv_and_is_never_a_formula(tmp_path_factory, texts, value):
+    out = tmp_path_factory.getbasetemp() / "texts.csv"
+    numbers = pa.array([value] * len(texts), pa.float32())
+    writer_for(out)(pa.table({"text": texts, "number": numbers}), out)
+    cells = column(out, "text")
+    assert [cell.removeprefix("'") for cell in cells] == texts
+    for cell in cells:
+        assert not cell.lstrip().startswith(tuple("=+-@")) or cell[1:].isdigit()
+    assert column(out, "number", float)[0] == pytest.approx(value, rel=5.1e-6, abs=1e-37)
+
+
+def test_unusable_samples_get_an_error_and_exit_status_1():
+    ids, x = ["a", "a", "a", "", "x" * 2000, "a"], vectors(6)
+    x[1], x[2] = np.inf, OVERFLOWING
+    np.savez("in.npz", x=x, stream=ids)
+    assert run("predict model in.npz --out out.csv")[0] == 1
+    rows = rows_of("out.csv")
+    for row, cause in zip(rows[1:5], ["infinite", "overflows", "missing", "1024"], strict=True):
+        assert row["error"].startswith("in.npz, row")
+        assert cause in row["error"]
+        assert row["prediction"] == row["confidence"] == row["weight"] == row["seen"] == ""
+    expected = reference(MODEL, "aa", x[[0, 5]])[0][1].max()
+    assert (rows[5]["seen"], float(rows[5]["confidence"])) == ("2", pytest.approx(expected, 1e-5))
+
+
+@pytest.mark.parametrize("window", [None, 4])
+def test_a_stream_is_taken_in_time_order(tmp_path, window):
+    lines = [f"u,{t},{'ab'[t % 2]},{np.sin(t):.3f}" for t in reversed(range(13))]
+    (tmp_path / "log.csv").write_text("\n".join(["stream,t,label,v", *lines]))
+    data = acclimate.read("log.csv", time="t", window=window)
+    toy(fit_preprocessor(data), data.schema).save("log-model")
+    assert run("predict log-model log.csv --out out.csv")[0] == 0
+    if window:
+        times = zip(column("out.csv", "first_time"), column("out.csv", "last_time"), strict=True)
+        assert list(times) == [("8", "11"), ("4", "7"), ("0", "3")]
+        assert column("out.csv", "seen", int) == [3, 2, 1]
+    else:
+        assert column("out.csv", "time", int) == list(range(12, -1, -1))
+        assert column("out.csv", "seen", int) == list(range(13, 0, -1))
+
+
+def test_the_input_and_the_store_are_never_overwritten(tmp_path):
+    source = tmp_path / "in.csv"
+    source.write_text('stream,x\na,"[1,2,3,4]"\n')
+    (tmp_path / "link.csv").hardlink_to(source)
+    for out, why in (
+        ("in.csv", "input"),
+        ("link.csv", "input"),
+        ("s.csv", "store"),
+        ("a.txt", "end"),
+    ):
+        with pytest.raises(SettingError, match=why):
+            predict_file(MODEL, source, tmp_path / out, "s.csv")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "link.csv", "model"]
+
+
+def test_a_rerun_after_a_kill_or_a_finish_counts_nothing_twice(tmp_path, lasting):
+    ids, x = list("abc") * 20, vectors(60)
+    x[7] = np.nan
+    np.savez("in.npz", x=x, stream=ids)
+    run("predict model in.npz --out unbroken.csv")
+    line = f"predict model in.npz --out out.csv --state {lasting}"
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_TWO_COMMITS, *line.split()])
+    assert killed.returncode == -signal.SIGKILL
+    assert not (tmp_path / "out.csv").exists()
+
+    def counts():
+        with Streams(MODEL, lasting) as streams:
+            return [streams.peek(stream, x[0]).seen for stream in "abc"]
+
+    assert sum(counts()) == 31
+    for _ in range(2):
+        run(line)
+        assert (rows_of("out.csv"), counts()) == (rows_of("unbroken.csv"), [20, 19, 20])
+    run(line, "--job", "again")
+    assert counts() == [40, 38, 40]
+
+
+def test_later_data_continues_a_stream_even_if_it_starts_alike():
+    x = vectors(4)[[0, 1, 0, 1, 2]]
+    for part in x[:2], x[2:]:
+        np.savez("in.npz", x=part, stream=["a"] * len(part))
+        run("predict model in.npz --out out.csv --state s.db")
+    assert column("out.csv", "seen", int) == [3, 4, 5]
+    expected = reference(MODEL, "aaaaa", x)[0][2:].max(1)
+    np.testing.assert_allclose(column("out.csv", "confidence", float), expected, atol=1e-5)
+
+
+def test_new_pictures_under_old_names_are_new_samples(tmp_path):
+    image_toy().save("image-model")
+    (tmp_path / "in/ana").mkdir(parents=True)
+    for picture, seen in zip(pictures(2)[[0, 0, 1]], [1, 1, 2], strict=True):
+        Image.fromarray(picture).save("in/ana/1.png")
+        run("predict image-model in --out in/out.csv --state in/s.db")
+        assert [(r["path"], int(r["seen"])) for r in rows_of("in/out.csv")] == [("ana/1.png", seen)]
+
+
+def test_streams_are_listed_shown_and_deleted(lasting):
+    with Streams(MODEL, lasting) as streams:
+        streams.predict_many(ODD_IDS, vectors(len(ODD_IDS)))
+        streams.predict("007", vectors(1)[0], key="k")
+    state = f"--state {lasting}"
+    shown = json.loads(run(f"streams show 007 {state}")[1])
+    [context] = shown["contexts"]
+    assert (context["model"], context["seen"], shown["idempotency_keys"]) == (MODEL.id, 2, 1)
+    assert run(f"streams delete 007 {state}")[0] == 0
+    with pytest.raises(SettingError, match="no stream '007'"):
+        run(f"streams show 007 {state}")
+    lines = run(f"streams list {state}")[1].splitlines()
+    assert sorted(json.loads(s) if s[0] == '"' else s for s in lines) == sorted(ODD_IDS[1:])
+
+
+def test_a_mistyped_store_is_not_made(tmp_path):
+    with pytest.raises(StoreError, match="no store"):
+        run("streams delete a --state typo.db")
+    assert not (tmp_path / "typo.db").exists()

@@ -1,0 +1,38 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from acclimate import ModelError, SettingError
+from acclimate.model.model import STEP
+from acclimate.runtime.export import check, export
+from tests.runtime.toys import image_toy, pictures, reference
+
+
+@pytest.mark.parametrize("options", [{}, {"backbone": True}, {"state_size": 0}])
+def test_the_file_alone_gives_the_models_answers(tmp_path, options):
+    model, images = image_toy(**options), pictures(20)
+    export(model, tmp_path / "m.onnx")
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert (about["model"], about["labels"]) == (model.id, list(model.labels))
+    assert (about["preprocessor"]["kind"], about["preprocessor"]["height"]) == ("image", 8)
+
+    state = np.zeros((1, about["state_size"]), np.float32)
+    for image, expected in zip(images, reference(model, "a" * 20, images)[0], strict=True):
+        probabilities, _, state = session.run(None, {"state": state, "x": image[None, None]})
+        np.testing.assert_allclose(probabilities[0], expected, atol=1e-5)
+
+
+def test_a_graph_with_other_answers_fails_the_check():
+    with pytest.raises(ModelError, match="differ"):
+        check(image_toy(), image_toy(seed=1).parts[STEP])
+
+
+def test_the_models_own_graph_is_not_overwritten(tmp_path):
+    image_toy().save(tmp_path)
+    with pytest.raises(SettingError, match="part of the model"):
+        export(image_toy(), next(tmp_path.glob("*.onnx")))

@@ -1,0 +1,181 @@
+"""One suite for every store, then what is particular to each."""
+
+import sqlite3
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import redis
+
+from acclimate import SettingError, StoreError
+from acclimate.runtime.stores import open_store, sqlite
+from tests.runtime.toys import ODD_IDS
+
+
+@pytest.fixture
+def store(place):
+    with closing(open_store(place)) as store:
+        yield store
+
+
+def put(store, stream, name, value, lifetime=None):
+    assert store.swap([((stream, name), *store.get([(stream, name)]), value, lifetime)])
+
+
+def test_a_swap_commits_all_of_its_changes_or_none(store):
+    a, b = ("a", "n"), ("b", "n")
+    assert store.swap([(a, None, b"1", None)])
+    assert not store.swap([(b, None, b"2", None), (a, b"0", b"2", None)])
+    assert not store.swap([(a, None, b"2", None)])
+    assert store.get([b, a]) == [None, b"1"]
+    assert store.swap([(b, None, b"\0\xff", None), (a, b"1", b"3", None)])
+    assert store.get([b, a]) == [b"\0\xff", b"3"]
+
+
+def test_thousands_of_keys_come_back_in_the_order_asked(store):
+    values = {(str(n), "n"): str(n).encode() for n in range(2500)}
+    assert store.swap([(key, None, value, None) for key, value in values.items()])
+    assert store.get(list(values)[::-1]) == list(values.values())[::-1]
+    assert sorted(store.streams()) == sorted(stream for stream, _ in values)
+
+
+def test_odd_ids_stay_distinct(store):
+    ids = [*ODD_IDS, "a\0", "a\0b", "a:n"]
+    for stream in ids:
+        put(store, stream, "n", stream.encode())
+    put(store, "a", "n:n", b"not a:n's")
+    store.check()
+    assert sorted(store.streams()) == sorted(ids)
+    assert store.get([(stream, "n") for stream in ids]) == [stream.encode() for stream in ids]
+
+
+def test_a_delete_removes_one_stream_whole_and_a_stale_writer_cannot_undo_it(store):
+    put(store, "a", "state", b"1")
+    put(store, "a", "receipt", b"2", 60)
+    put(store, "ab", "state", b"3")
+    assert store.entries("a") == {"state": b"1", "receipt": b"2"}
+    assert store.delete("a")
+    assert not store.swap([(("a", "state"), b"1", b"4", None)])
+    assert (store.entries("a"), list(store.streams())) == ({}, ["ab"])
+    assert not store.delete("a")
+
+
+def test_only_entries_last_written_with_a_lifetime_expire(store):
+    put(store, "brief", "n", b"1", 0.05)
+    put(store, "mixed", "brief", b"1", 0.05)
+    put(store, "mixed", "lasting", b"1", 60)
+    put(store, "renewed", "n", b"1", 1)
+    put(store, "renewed", "n", b"2")
+    time.sleep(1.05)
+    assert sorted(store.streams()) == ["mixed", "renewed"]
+    assert store.entries("mixed") == {"lasting": b"1"}
+    assert store.swap([(("brief", "n"), None, b"2", None)])
+
+
+def test_threads_lose_no_update(store):
+    def add_one(_):
+        while True:
+            [old] = store.get([("a", "n")])
+            if store.swap([(("a", "n"), old, b"%d" % (int(old or 0) + 1), None)]):
+                return
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_one, range(60)))
+    assert store.get([("a", "n")]) == [b"60"]
+
+
+WRITER = """
+import sys
+from acclimate.runtime.stores import open_store
+store, keys, done = open_store(sys.argv[1]), [(str(n), "n") for n in range(200)], 0
+print(flush=True), input()
+while done < 40:
+    held = store.get(keys)
+    done += store.swap([(k, v, b"%4000d" % (int(v or 0) + 1), None) for k, v in zip(keys, held)])
+"""
+
+
+def test_two_processes_write_through_many_checkpoints(tmp_path):
+    path, pipe = tmp_path / "streams.db", subprocess.PIPE
+    command = [sys.executable, "-c", WRITER, path]
+    writers = [subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) for _ in range(2)]
+    for writer in writers:
+        writer.stdout.readline()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda writer: writer.communicate("\n"), writers))
+    assert [writer.returncode for writer in writers] == [0, 0]
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert {int(value) for (value,) in db.execute("SELECT value FROM entries")} == {80}
+
+
+def test_sqlite_commits_and_checkpoints_only_under_the_writers_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "PATIENCE", 0.01)
+    with closing(open_store(tmp_path / "s.db")) as store:
+        put(store, "a", "n", b"1")
+        with closing(sqlite3.connect(tmp_path / "s.db-lock")) as other_writer:
+            other_writer.execute("BEGIN IMMEDIATE")
+            assert store.get([("a", "n")]) == [b"1"]
+            for write in store.check, lambda: store.delete("a"):
+                with pytest.raises(StoreError, match="locked"):
+                    write()
+        assert store.delete("a")
+
+
+def test_sqlite_keeps_no_bytes_of_what_is_deleted_or_expired(tmp_path):
+    with closing(open_store(tmp_path / "s.db")) as store:
+        put(store, "expired-id", "n", b"expired-state", 0.001)
+        time.sleep(0.01)
+        put(store, "deleted-id", "n", b"deleted-state" * 500)
+        put(store, "kept-id", "n", b"1")
+        store.delete("deleted-id")
+        on_disk = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"kept-id" in on_disk
+    assert b"deleted-" not in on_disk
+    assert b"expired-" not in on_disk
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("CREATE TABLE users (name)", "another program's"),
+        (sqlite._CREATE + "PRAGMA user_version = 2", "newer format 2"),
+        (None, "not a database"),
+    ],
+    ids=["foreign", "newer", "text"],
+)
+def test_sqlite_leaves_a_file_that_it_cannot_use_as_it_was(tmp_path, script, message):
+    path = tmp_path / "other.db"
+    if script:
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(script)
+    else:
+        path.write_text("stream,label\n" * 20)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message):
+        open_store(path)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_redis_holds_no_key_of_a_deleted_or_expired_stream(own_redis):
+    with closing(open_store(own_redis.url)) as store, redis.from_url(own_redis.url) as client:
+        put(store, "a", "state", b"1")
+        put(store, "a", "receipt", b"1", 60)
+        put(store, "b", "state", b"1", 0.01)
+        store.delete("a")
+        time.sleep(0.05)
+        assert client.keys() == []
+
+
+def test_redis_errors_leave_out_the_password(own_redis):
+    with pytest.raises(StoreError, match=f"redis://127.0.0.1:{own_redis.port}/0") as error:
+        open_store(own_redis.url.replace("hunter2", "hunter3"))
+    assert "hunter" not in str(error.value)
+
+
+def test_another_kind_of_url_is_not_taken_for_a_path():
+    with pytest.raises(SettingError, match="not postgres://"):
+        open_store("postgres://")

@@ -1,0 +1,190 @@
+import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acclimate import DataError, SampleError, SettingError, StoreError, Streams
+from acclimate.runtime import batch, records, waves
+from tests.runtime.toys import (
+    OVERFLOWING,
+    assert_as_reference,
+    image_toy,
+    pictures,
+    reference,
+    vector_toy,
+    vectors,
+)
+
+MODEL = vector_toy()
+
+
+@pytest.fixture
+def streams(place):
+    with Streams(MODEL, place) as streams:
+        yield streams
+
+
+def test_an_answer_names_the_likeliest_label_and_depends_on_the_past():
+    streams, x = Streams(MODEL), vectors(1)[0]
+    first, second = streams.predict("ana", x), streams.predict("ana", x)
+    assert first.confidence == first.probabilities[first.prediction] == first.weight
+    assert first.confidence == max(first.probabilities.values())
+    assert (first.seen, second.seen, first.error) == (1, 2, None)
+    assert abs(first.confidence - second.confidence) > 1e-3
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.lists(st.sampled_from("abcdefg"), max_size=30), max_size=4),
+    st.integers(1, 4),
+    st.integers(1, 20),
+)
+def test_any_split_into_calls_waves_and_batches_gives_the_same_answers(calls, width, rows):
+    ids = ["a"] + [stream for call in calls for stream in call]
+    x, streams = vectors(len(ids)), Streams(MODEL)
+    answers = [streams.predict("a", x[0])]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(waves, "WIDTH", width)
+        patch.setattr(batch, "MAX_ROWS", rows)
+        for call in calls:
+            answers += streams.predict_many(call, x[len(answers) :][: len(call)])
+    assert_as_reference(answers, MODEL, ids, x)
+
+
+def test_input_sorted_by_stream_still_makes_wide_waves():
+    slots = np.repeat(np.arange(2 * waves.WIDTH), 200)
+    first = next(batch.chunks(MODEL, slots))
+    assert set(np.diff(waves.schedule(slots[first])[1])) == {waves.WIDTH}
+
+
+@pytest.mark.parametrize("options", [{"backbone": True}, {"state_size": 0}])
+def test_a_backbone_or_an_empty_state(options, place):
+    model, x = image_toy(**options), pictures(40)
+    with Streams(model, place) as streams:
+        answers = [*streams.predict_many("a", x[:-1]), streams.predict("a", x[-1])]
+    assert_as_reference(answers, model, ["a"] * 40, x)
+
+
+def test_peek_answers_as_predict_would_and_stores_nothing(streams):
+    x = vectors(2)
+    assert streams.peek("a", x[0]).seen == 0
+    assert list(streams.store.streams()) == []
+    streams.predict("a", x[0])
+    peeked = streams.peek("a", x[1])
+    assert (peeked.seen, peeked.probabilities) == (1, streams.predict("a", x[1]).probabilities)
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ([np.nan] * 4, "NaN"),
+        ([1.0] * 5, "shape"),
+        ([1e300] * 4, "large"),
+        (OVERFLOWING, "overflows"),
+    ],
+)
+def test_an_unusable_sample_leaves_its_stream_untouched(bad, cause):
+    streams, x = Streams(MODEL), list(vectors(4))
+    with pytest.raises(SampleError, match=cause):
+        streams.predict("a", bad)
+    answers = streams.predict_many("a a b b a c".split(), [x[0], bad, x[1], x[2], x[3], bad])  # noqa: SIM905
+    assert cause in answers[1].error
+    assert (answers[1].prediction, answers[1].seen, set(answers.errors)) == (None, None, {1, 5})
+    assert_as_reference([a for a in answers if not a.error], MODEL, list("abba"), x)
+    assert sorted(streams.store.streams()) == ["a", "b"]
+
+
+def test_ids_are_text_and_a_number_is_its_digits():
+    streams, x = Streams(MODEL), vectors(1)[0]
+    assert [streams.predict(s, x).seen for s in ("7", "007", 7, np.float64(7))] == [1, 1, 2, 3]
+    for bad in "", None, float("nan"), "x" * 1025, "\ud800":
+        with pytest.raises(SampleError, match="stream id"):
+            streams.predict(bad, x)
+    with pytest.raises(DataError, match="3 samples and 2 stream ids"):
+        streams.predict_many(["a", "b"], vectors(3))
+
+
+def test_a_key_counts_once_for_its_stream_and_its_sample(streams):
+    x = vectors(3)
+    first = streams.predict("a", x[0], key="k")
+    streams.predict("a", x[1])
+    assert streams.predict("a", x[0], key="k") == first
+    with pytest.raises(SampleError, match="different sample"):
+        streams.predict("a", x[2], key="k")
+    twice = streams.predict_many(["b", "a", "b", "b"], x[[0, 2, 0, 1]], keys=["k", None, "k", "m"])
+    assert [answer.seen for answer in twice] == [1, 3, 1, 2]
+
+
+def test_keys_and_idle_streams_expire_when_told_to(place):
+    x = vectors(1)[0]
+    with Streams(MODEL, place, expire=0.05, keep_keys=0.05) as streams:
+        streams.predict("a", x)
+        streams.predict("b", x, key="k")
+        time.sleep(0.1)
+        assert list(streams.store.streams()) == []
+        assert streams.predict("b", x + 1, key="k").seen == 1
+    with pytest.raises(SettingError, match="expire"):
+        Streams(MODEL, expire=0)
+
+
+def test_a_retrained_model_starts_afresh_and_a_rollback_finds_the_old_state(lasting):
+    x = vectors(3)
+    with Streams(MODEL, lasting) as old:
+        answers = list(old.predict_many("a", x[:2], keys=["k", None]))
+    with Streams(vector_toy(seed=1), lasting) as new:
+        assert_as_reference([new.predict("a", x[0], key="k")], new.model, ["a"], x[:1])
+    with Streams(MODEL, lasting) as old:
+        assert_as_reference([*answers, old.predict("a", x[2])], MODEL, ["a"] * 3, x)
+        assert sorted(c.seen for c in records.holdings(old.store, "a").contexts) == [1, 3]
+        assert old.forget("a")
+        assert old.store.entries("a") == {}
+
+
+def test_threads_lose_no_sample(streams):
+    x = vectors(1)[0]  # the same sample throughout, so that any order gives the same answers
+
+    def send(n):
+        return [streams.predict("a", x)] if n % 2 else streams.predict_many("a", [x] * 3)
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = sorted(
+            (a for sent in pool.map(send, range(40)) for a in sent), key=lambda a: a.seen
+        )
+    assert_as_reference(answers, MODEL, ["a"] * 80, [x] * 80)
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_a_delete_during_a_step_is_not_undone(streams, many, monkeypatch):
+    x, step = vectors(3), MODEL.step
+    streams.predict("a", x[0])
+
+    def deleted_meanwhile(*inputs):
+        monkeypatch.undo()
+        streams.forget("a")
+        return step(*inputs)
+
+    monkeypatch.setattr(MODEL, "step", deleted_meanwhile)
+    answers = streams.predict_many("a", x[1:]) if many else [streams.predict("a", s) for s in x[1:]]
+    assert_as_reference(answers, MODEL, ["a", "a"], x[1:])
+
+
+def test_the_stored_format_is_the_documented_one():
+    streams, x = Streams(MODEL), vectors(1)
+    answer = streams.predict("a", x[0], key="k")
+    entries = streams.store.entries("a")
+    state = entries.pop(f"state/{MODEL.id}")
+    version, seen, _, *values = struct.unpack("<IQd6f", state)
+    expected = MODEL.step(np.zeros((1, 6), np.float32), MODEL.prepare(x[0])[None])[2]
+    assert (version, seen, values) == (1, 1, expected[0].tolist())
+    receipt = entries.pop(f"receipt/{MODEL.id}/8254c329a92850f6d539dd376f4816ee")
+    version, seen, weight, _, *chances = struct.unpack("<IQf16s3f", receipt)
+    assert (version, seen, weight) == (1, 1, answer.weight)
+    assert chances == reference(MODEL, ["a"], x)[0][0].tolist()
+
+    streams.store.swap([(("a", f"state/{MODEL.id}"), state, b"\2" + state[1:], None)])
+    with pytest.raises(StoreError, match="newer format 2"):
+        streams.predict("a", x[0])
