@@ -1,0 +1,133 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import unquote
+
+from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from acclimate.errors import SampleError, StoreError
+from acclimate.runtime import Streams
+from acclimate.runtime.batch import stream_id
+from acclimate.runtime.records import holdings
+from acclimate.server import spec
+from acclimate.server.batcher import Batcher
+from acclimate.server.bodies import Upload, Uploads
+from acclimate.server.gate import Access, Gate
+from acclimate.server.health import Health
+from acclimate.server.metrics import Metrics
+from acclimate.server.replies import Outcomes, Refusal, refusal, reply
+
+STREAM = "/v1/streams/{id:path}"
+
+
+def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
+    model, store = streams.model, streams.store
+    metrics, health = Metrics(model), Health(store)
+    batcher, uploads = Batcher(streams.keeper, metrics), Uploads(model, max_queue)
+    metrics.queue.set_function(lambda: uploads.count)
+    docs = spec.operations(model)
+
+    app = FastAPI(
+        title="Acclimate",
+        summary=f"Model {model.id}, which adapts to each stream from its unlabelled samples.",
+        version=version("acclimate"),
+        lifespan=health.watching,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.router.route_class = _DirectRoute
+    app.add_middleware(Gate, access, metrics)
+
+    async def answer_one(request: Request, adapt: bool) -> Response:
+        stream, key = _stream(request), _key(request)
+        with Upload(uploads, request) as body:
+            await body.read()
+            [answer] = await batcher.answer(lambda batch: body.add_one(batch, stream, key, adapt))
+        return refusal(422, answer.error) if answer.error else reply(answer)
+
+    @app.post(f"{STREAM}/predict", openapi_extra=docs["predict"])
+    async def predict(request: Request) -> Response:
+        """Answer a sample and adapt its stream to it. The reply comes after the commit."""
+        return await answer_one(request, adapt=True)
+
+    @app.post(f"{STREAM}/peek", openapi_extra=docs["peek"])
+    async def peek(request: Request) -> Response:
+        """Answer a sample without adapting."""
+        return await answer_one(request, adapt=False)
+
+    @app.post("/v1/predict", openapi_extra=docs["predict_many"])
+    async def predict_many(request: Request) -> Response:
+        """Answer many samples. An unusable one gets its own `error`, and does not stop the rest."""
+        key = _key(request)
+        with Upload(uploads, request) as body:
+            await body.read()
+            answers = await batcher.answer(lambda batch: body.add_many(batch, key))
+        return reply(Outcomes.of(answers))
+
+    @app.get(STREAM, openapi_extra=docs["show"])
+    async def show(request: Request) -> Response:
+        """What is held on a stream."""
+        stream = _stream(request)
+        held = await asyncio.to_thread(holdings, store, stream)
+        return reply(held) if held else refusal(404, f"nothing is held on the stream {stream!r}")
+
+    @app.delete(STREAM, status_code=204, openapi_extra=docs["delete"])
+    async def delete(request: Request) -> Response:
+        """Remove all that is held on a stream, for every model."""
+        stream = _stream(request)
+        with Upload(uploads, request):
+            await batcher.in_turn(lambda: store.delete(stream))
+        return Response(status_code=204)
+
+    @app.get("/healthz")
+    async def healthz(request: Request) -> Response:
+        """200 if a write to the store commits, else 503."""
+        await health.check()
+        return reply({"status": "ok", "model": model.id})
+
+    @app.get("/metrics", name="metrics", response_class=Response)
+    async def scrape(request: Request) -> Response:
+        """Prometheus metrics."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def refuse(_: Request, error: Exception) -> Response:
+        match error:
+            case Refusal():
+                return refusal(error.status, str(error))
+            case HTTPException():
+                return refusal(error.status_code, f"{error.detail}; /docs lists the routes")
+            case StoreError():
+                health.report(error)  # the cause names the store, so it goes to the log only
+                return refusal(503, "the stream store cannot be used just now; retry shortly")
+            case ClientDisconnect():
+                return refusal(400, "the body was cut short")
+        return refusal(422, str(error))
+
+    for kind in Refusal, HTTPException, StoreError, ClientDisconnect, SampleError:
+        app.add_exception_handler(kind, refuse)
+
+    generated = app.openapi
+    app.openapi = lambda: generated() | {"components": spec.components()}  # type: ignore[method-assign]
+    return app
+
+
+class _DirectRoute(APIRoute):
+    """Calls its function with the request. FastAPI's argument solver costs as much as the model."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def _stream(request: Request) -> str:
+    return stream_id(unquote(request.path_params["id"], errors="surrogateescape"))
+
+
+def _key(request: Request) -> str | None:
+    return request.headers.get("idempotency-key") or None

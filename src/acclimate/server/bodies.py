@@ -1,0 +1,133 @@
+"""Request bodies: reading them within limits, and turning them into samples."""
+
+import asyncio
+from math import prod
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from fastapi import Request
+from msgspec import Meta, Struct
+from pydantic_core import from_json
+
+from acclimate.errors import SampleError
+from acclimate.model import Model
+from acclimate.runtime.batch import Gathering
+from acclimate.server.replies import Refusal
+
+MB = 1 << 20
+MAX_IMAGE, MAX_JSON = 32 * MB, 4 * MB  # parsed JSON can take 25 times its size
+MAX_HELD = 128 * MB  # all the bodies that are not yet answered
+MAX_SAMPLES = 1024  # of a batch request
+UPLOAD_SECONDS = 60
+
+T = TypeVar("T")
+
+
+class Sample(Struct, forbid_unknown_fields=True):
+    """Exactly one of: a table's row by column name, a nested list, or an image file in base64."""
+
+    features: dict[str, Any] | None = None
+    x: list[Any] | None = None
+    image: bytes | None = None
+
+    def raw(self) -> Any:
+        given = [form for form in (self.features, self.x, self.image) if form is not None]
+        if len(given) != 1:
+            raise SampleError('a sample has exactly one of "features", "x" and "image"')
+        return given[0]
+
+
+class StreamSample(Sample, kw_only=True):
+    """A sample and its stream."""
+
+    stream: str
+
+
+class Samples(Struct, forbid_unknown_fields=True):
+    """Samples of any streams, each stream's in order. With `adapt` false, no stream changes."""
+
+    samples: Annotated[list[Any], Meta(min_length=1, max_length=MAX_SAMPLES)]
+    adapt: bool = True
+
+
+class Upload:
+    """A request's body, which counts against the server's limits until it has been answered."""
+
+    def __init__(self, uploads: "Uploads", request: Request) -> None:
+        self._uploads, self._request = uploads, request
+        self._size = 0
+        self.content = b""
+        self.is_json = "json" in request.headers.get("content-type", "")
+
+    def __enter__(self) -> "Upload":
+        if self._uploads.count >= self._uploads.max_count:
+            raise Refusal(429, f"{self._uploads.count} requests are waiting already; retry shortly")
+        self._uploads.count += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._uploads.count -= 1
+        self._uploads.size -= self._size
+
+    async def read(self) -> None:
+        declared = int(self._request.headers.get("content-length", 0))
+        self._check_size(declared)
+        pieces: list[bytes] = []
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                async for piece in self._request.stream():
+                    if not self._size:  # curl and others label JSON as a form unless told
+                        self.is_json |= piece.lstrip()[:1] in (b"{", b"[")
+                    self._size += len(piece)
+                    self._uploads.size += len(piece)
+                    self._check_size(max(declared, self._size))
+                    if self._uploads.size > MAX_HELD:
+                        raise Refusal(429, "too much data is waiting already; retry shortly")
+                    pieces.append(piece)
+        except TimeoutError:
+            raise Refusal(408, f"the body took over {UPLOAD_SECONDS} seconds to arrive") from None
+        self.content = b"".join(pieces)
+
+    def add_one(self, gathering: Gathering, stream: str, key: str | None, adapt: bool) -> None:
+        raw = _typed(self._json(), Sample).raw() if self.is_json else self.content
+        gathering.add(stream, raw, key, adapt)
+
+    def add_many(self, gathering: Gathering, key: str | None) -> None:
+        body = _typed(self._json(), Samples)
+        for position, item in enumerate(body.samples):
+            try:
+                sample = _typed(item, StreamSample)
+                gathering.add(sample.stream, sample.raw(), key and f"{key}\n{position}", body.adapt)
+            except SampleError as error:
+                stream = item.get("stream") if isinstance(item, dict) else None
+                gathering.refuse(stream if isinstance(stream, str) else "", str(error))
+
+    def _check_size(self, size: int) -> None:
+        kind, limit = (
+            ("a JSON", self._uploads.max_json) if self.is_json else ("an image", MAX_IMAGE)
+        )
+        if size > limit:
+            raise Refusal(413, f"{kind} body may have up to {limit:,} bytes")
+
+    def _json(self) -> Any:
+        # Unlike msgspec's, this parser takes Python's NaN, so that one spoils only its own sample.
+        try:
+            return from_json(self.content, allow_inf_nan=True)
+        except ValueError as error:
+            raise SampleError(f"the body is not valid JSON: {error}") from None
+
+
+class Uploads:
+    """The number and bytes of the requests that are not yet answered. For the event loop only."""
+
+    def __init__(self, model: Model, max_count: int) -> None:
+        self.count = self.size = 0
+        self.max_count = max_count
+        self.max_json = max(MAX_JSON, 32 * prod(model.preprocessor.shape))
+
+
+def _typed(value: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise SampleError(f"the JSON has the wrong form: {error}") from None

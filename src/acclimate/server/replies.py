@@ -1,0 +1,53 @@
+"""What the server sends back."""
+
+from typing import Any
+
+import msgspec
+from fastapi import Response
+
+from acclimate.runtime import Prediction
+
+_ADVICE = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+
+
+class Refusal(Exception):
+    """A request that is not carried out."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Problem(msgspec.Struct):
+    """Why a request was refused."""
+
+    error: str
+
+
+class Outcome(Prediction, frozen=True):
+    """One answer of a batch, with the status that its sample would have had alone."""
+
+    status: int = 200
+
+
+class Outcomes(msgspec.Struct):
+    """One answer for each sample, in the order sent."""
+
+    predictions: list[Outcome]
+
+    @classmethod
+    def of(cls, answers: list[Prediction]) -> "Outcomes":
+        fields = msgspec.structs.asdict
+        return cls([Outcome(**fields(a), status=422 if a.error else 200) for a in answers])
+
+
+def reply(content: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, _ADVICE.get(status), "application/json")
+
+
+def refusal(status: int, reason: str) -> Response:
+    return reply(Problem(reason), status)

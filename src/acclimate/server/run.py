@@ -1,0 +1,84 @@
+"""Listening, and stopping."""
+
+import gc
+import logging
+import signal
+import socket
+from contextlib import suppress
+
+import numpy as np
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from acclimate.errors import SettingError
+from acclimate.model import Model
+from acclimate.runtime import Streams
+from acclimate.server.app import create_app
+from acclimate.server.gate import Access
+
+log = logging.getLogger(__name__)
+
+MAX_HEAD = 64 << 10  # bytes of a request's line and headers
+GRACE_SECONDS = 25  # for unanswered requests; orchestrators commonly kill after 30
+
+
+def serve(streams: Streams, access: Access, host: str, port: int, max_queue: int) -> None:
+    """Serve until SIGTERM or Ctrl-C, then answer the requests already begun, and return."""
+    access.check_host(host)
+    _warm_up(streams.model)
+    config = uvicorn.Config(
+        create_app(streams, access, max_queue),
+        http=_BoundedHead,
+        ws="none",
+        log_level="warning",
+        access_log=False,  # its lines would hold stream ids
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # above a load balancer's usual 60, or it would reuse closed ones
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    # Uvicorn raises the signal again once it has shut down; make that an ordinary return.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        address = f"[{host}]" if ":" in host else host
+        log.info("Streams are kept in %s", streams.store.place)
+        log.info("Serving %s at http://%s:%d", streams.model.id, address, listener.getsockname()[1])
+        gc.freeze()  # a full collection that walks every imported module stalls all requests
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise SettingError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _warm_up(model: Model) -> None:
+    """Open the graphs now, so that a broken one stops the start and not the first request."""
+    x = np.zeros((1, *model.preprocessor.shape), model.preprocessor.dtype)
+    model.step(np.zeros((1, model.state_size), np.float32), model.embed(x))
+
+
+class _BoundedHead(HttpToolsProtocol):
+    """Uvicorn's fast parser, which by itself would collect headers without end."""
+
+    _head: int | None = 0  # bytes so far; `None` during a body
+
+    def data_received(self, data: bytes) -> None:
+        if self._head is not None and self._head > MAX_HEAD:
+            return self.send_400_response(f"the headers may have up to {MAX_HEAD:,} bytes")
+        if self._head is not None:
+            self._head += len(data)
+        return super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._head = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head = 0
+        super().on_message_complete()

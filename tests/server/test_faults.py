@@ -1,0 +1,166 @@
+"""Crashes, races, overload and failing stores, with real processes."""
+
+import json
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+import httpx
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from tests.runtime.toys import assert_as_reference, pictures, reference
+from tests.server.own_server import path, png, wait_until
+
+X = pictures(1000)
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and /proc")
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(70) as pool:
+        yield pool
+
+
+def test_kill_9_under_load_loses_no_acknowledged_sample(start, model, lasting, pool):
+    answers = {f"s{n}": [] for n in range(8)}
+
+    def send(server, stream, until):
+        with suppress(httpx.TransportError):
+            while (n := len(answers[stream])) < until:
+                answers[stream].append(server.answer(stream, X[n], key=f"k{n}"))
+
+    first = start("--state", lasting)
+    senders = [pool.submit(send, first, stream, len(X) - 5) for stream in answers]
+    wait_until(lambda: min(map(len, answers.values())) >= 10)
+    first.kill()
+    for sender in senders:
+        sender.result()
+
+    second = start("--state", lasting)
+    for stream, given in answers.items():
+        acknowledged = len(given)
+        assert second.seen(stream) - acknowledged in (0, 1)  # the kill may have taken only a reply
+        assert second.answer(stream, X[3], key="k3") == given[3]
+        send(second, stream, acknowledged + 5)
+        assert_as_reference(given, model, [stream] * (acknowledged + 5), X[: len(given)])
+
+
+def test_replicas_and_the_command_share_a_stream(start, model, folder, lasting, pool, tmp_path):
+    replicas = start("--state", lasting), start("--state", lasting)
+    twins = list(pool.map(lambda n: replicas[n % 2].answer("once", X[0], key="k"), range(8)))
+    assert (twins, replicas[0].seen("once")) == ([twins[0]] * 8, 1)
+
+    np.savez(tmp_path / "in.npz", x=X[:200], stream=["s"] * 200)
+    line = f"-m acclimate predict {folder} in.npz --out out.parquet --state {lasting}"
+    command = subprocess.Popen([sys.executable, *line.split()], cwd=tmp_path)
+    taken = {}  # by its place in the stream: each sample and its confidence
+
+    def send(replica):
+        for n in count():
+            answer = replica.answer("s", X[n % len(X)])
+            assert (
+                taken.setdefault(answer["seen"], row := (n % len(X), answer["confidence"])) is row
+            )
+            if command.poll() is not None:
+                return
+
+    list(pool.map(send, replicas))
+    rows = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert rows["seen"] == sorted(set(rows["seen"]) - set(taken))
+    taken |= dict(zip(rows["seen"], enumerate(rows["confidence"]), strict=True))
+    samples, confidences = zip(*(taken[n + 1] for n in range(replicas[0].seen("s"))), strict=True)
+    expected, _ = reference(model, "s" * len(taken), X[list(samples)])
+    np.testing.assert_allclose(confidences, expected.max(1), atol=1e-5)
+
+    # A delete on one replica while the other is writing: the count starts again, and stays low.
+    before = replicas[0].seen("s")
+    later = [pool.submit(replicas[0].answer, "s", X[0]) for _ in range(20)]
+    replicas[1].http.delete(path("s")).raise_for_status()
+    afresh = sorted(seen for sent in later if (seen := sent.result()["seen"]) <= before)
+    assert afresh == list(range(1, replicas[1].seen("s") + 1))
+
+
+def test_bad_requests_in_a_batch_spoil_only_themselves(start, model, stalled, pool):
+    server = start()
+    bad = {
+        "NaN": json.dumps({"x": np.full((8, 8), np.nan).tolist()}).encode(),
+        "(8, 8)": X[0, :5],
+        "cannot be read": png(X[0])[:60],
+        "named values": {"features": {"a": 1}},
+    }
+    ids = [f"s{n}" for n in range(63)]
+    with stalled():
+        pool.submit(server.post, "in front", X[0])
+        wait_until(lambda: server.metric("queue") == 1)
+        refused = [pool.submit(server.post, "s0", body) for body in bad.values()]
+        answered = [pool.submit(server.answer, *sample) for sample in zip(ids, X, strict=False)]
+        wait_until(lambda: server.metric("queue") == 68)
+    assert_as_reference([sent.result() for sent in answered], model, ids, X[:63])
+    for cause, sent in zip(bad, refused, strict=True):
+        assert sent.result().status_code == 422
+        assert cause in sent.result().json()["error"]
+    assert server.seen("s0") == 1
+    assert server.metric("batch_size_count") <= 2
+
+
+def test_overload_gets_429_and_shutdown_answers_the_rest_in_order(start, model, stalled, pool):
+    server = start("--max-queue", 5)
+    with stalled():
+        sent = []
+        for n in range(5):
+            request = (server.http.delete, path("a")) if n == 2 else (server.answer, "a", X[n])
+            sent.append(pool.submit(*request))
+            wait_until(lambda: server.metric("queue") == len(sent))
+        refused = server.post("a", X[0])
+        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        server.process.terminate()
+        with pytest.raises(httpx.TransportError):
+            wait_until(lambda: not server.http.get("/metrics"))
+    assert_as_reference([s.result() for s in sent[:2]], model, "aa", X[:2])
+    assert_as_reference([s.result() for s in sent[3:]], model, "aa", X[3:5])
+    assert server.process.wait() == 0
+
+
+@linux_only
+def test_many_large_bodies_take_bounded_memory(start, pool):
+    server, body = start(), bytes(30 << 20)
+    pieces = [memoryview(body)[at : at + (1 << 20)] for at in range(0, len(body), 1 << 20)]
+    replies = pool.map(lambda _: server.post("a", map(bytes, pieces)), range(24))
+    assert {reply.status_code for reply in replies} <= {422, 429}
+    with open(f"/proc/{server.process.pid}/status") as status:  # noqa: PTH123
+        [peak] = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
+    assert peak < 500_000  # kB, where 720 MB were sent
+    assert server.answer("a", X[0])["seen"] == 1
+
+
+def assert_survives(server, model, fail, mend):
+    answers = [server.answer("a", X[0])]
+    fail()
+    assert server.post("a", X[1]).status_code == server.http.get("/healthz").status_code == 503
+    mend()
+    assert server.http.get("/healthz").status_code == 200
+    assert_as_reference([*answers, server.answer("a", X[2])], model, "aa", X[[0, 2]])
+
+
+def test_redis_down_gets_503_until_it_is_back(start, model, own_redis):
+    server = start("--state", own_redis.url)
+    assert "hunter2" not in server.said
+    assert_survives(server, model, own_redis.kill, own_redis.start)
+
+
+@linux_only
+def test_a_full_disk_gets_503_until_there_is_room(start, model, tmp_path):
+    server = start()
+
+    def limit(size):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    def fill():
+        limit((tmp_path / "streams.db-wal").stat().st_size + 100)  # the next write is torn
+
+    assert_survives(server, model, fill, lambda: limit(resource.RLIM_INFINITY))

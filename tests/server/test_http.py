@@ -1,0 +1,180 @@
+"""The HTTP interface, on one server with default settings."""
+
+import json
+import re
+import socket
+import struct
+import zlib
+from base64 import b64encode
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+
+from acclimate import SettingError
+from acclimate.server import Access
+from tests.runtime.toys import ODD_IDS, assert_as_reference, pictures
+from tests.server.own_server import OwnServer, path, png
+
+X = pictures(64)
+
+
+@pytest.fixture(scope="module")
+def server(folder, tmp_path_factory):
+    with closing(OwnServer(folder, cwd=tmp_path_factory.mktemp("served"))) as server:
+        yield server
+
+
+def claiming_to_be(side):
+    """A small PNG whose header gives another size."""
+    file = png(X[0])
+    header = b"IHDR" + struct.pack(">II", side, side) + file[24:29]
+    return file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:]
+
+
+def test_it_says_where_its_store_is(server, model):
+    assert re.search(r"kept in /.*/served\d+/streams.db", server.said)
+    assert server.http.get("/healthz").json() == {"status": "ok", "model": model.id}
+
+
+def test_every_form_of_a_sample_continues_the_stream(server, model):
+    unlabelled_json = json.dumps({"x": X[2].tolist()}).encode()
+    forms = X[0], png(X[1]), unlabelled_json, {"image": b64encode(png(X[3])).decode()}
+    answers = [server.answer("forms", form) for form in forms]
+    assert_as_reference(answers, model, ["forms"] * 4, X[:4])
+    fields = "stream prediction confidence weight seen error probabilities"
+    assert list(answers[0]) == fields.split()
+
+
+def test_peek_show_and_delete(server):
+    server.answer("ana", X[0], key="k")
+    peeked = server.answer("ana", X[1], verb="peek")
+    assert (peeked["seen"], server.seen("ana")) == (1, 1)
+    assert server.answer("ana", X[1])["probabilities"] == peeked["probabilities"]
+    assert server.http.get(path("ana")).json()["idempotency_keys"] == 1
+    assert server.post("ana", X[1], key="k").status_code == 422
+    assert [server.http.delete(path("ana")).status_code for _ in range(2)] == [204, 204]
+    assert server.http.get(path("ana")).status_code == 404
+    assert server.answer("ana", X[1], key="k")["seen"] == 1
+
+
+def test_odd_ids_stay_distinct_and_stay_text(server):
+    ids = [*ODD_IDS, "a\n", "a/", "a/predict", "a?b#c", "a b", "a+b", "\ufffd"]
+    assert [(a["stream"], a["seen"]) for a in (server.answer(s, X[0]) for s in ids)] == [
+        (stream, 1) for stream in ids
+    ]
+    server.http.delete(path("a\n"))
+    assert [stream for stream in ids if server.seen(stream) != 1] == ["a\n"]
+    assert server.http.get("/v1/streams/a/b").json()["stream"] == "a/b"
+    assert server.http.get(path("<b>")).headers["content-type"] == "application/json"
+    for bad in "%FF", "", "x" * 1025:
+        assert server.http.post(f"/v1/streams/{bad}/predict", content=png(X[0])).status_code == 422
+
+
+def test_a_batch_answers_the_good_samples_and_names_what_is_wrong_with_the_rest(server, model):
+    ids = [f"batch{n % 5}" for n in range(64)]
+    samples = [{"stream": s, "x": x.tolist()} for s, x in zip(ids, X, strict=True)]
+    bad = {
+        "NaN": {"stream": "batch0", "x": np.full((8, 8), np.nan).tolist()},
+        "not an image": {"stream": "batch1", "image": "AAAA"},
+        "`stream`": {"x": X[0].tolist()},
+        "exactly one": {"stream": "batch2"},
+        "Expected `object`": 7,
+    }
+    body = json.dumps({"samples": [*samples[:30], *bad.values(), *samples[30:]]})
+    first, retry = (
+        server.http.post("/v1/predict", content=body, headers={"Idempotency-Key": "k"}).json()
+        for _ in range(2)
+    )
+    answers = first["predictions"]
+    assert retry == first
+    assert [a["status"] for a in answers] == [200] * 30 + [422] * 5 + [200] * 34
+    assert all(cause in a["error"] for cause, a in zip(bad, answers[30:35], strict=True))
+    assert_as_reference(answers[:30] + answers[35:], model, ids, X)
+    server.http.post("/v1/predict", json={"samples": samples, "adapt": False}).raise_for_status()
+    assert server.seen("batch0") == 13
+    assert server.http.post("/v1/predict", json={"samples": [{}] * 1025}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (lambda: b"", 422, "image"),
+        (lambda: b'{"x": [1,', 422, "not valid JSON"),
+        (lambda: b'{"y": []}', 422, "unknown field `y`"),
+        (lambda: b'{"x": "picture.png"}', 422, "Expected `array"),
+        (lambda: b'{"x": [[1e999]]}', 422, "infinite"),
+        (lambda: b'{"x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", 422, "recursion limit"),
+        (lambda: b'{"x": ' + b"[" * 100 + b"1" + b"]" * 100 + b"}", 422, "too deeply"),
+        (lambda: claiming_to_be(60_000), 422, "64,000,000 pixels"),
+        (lambda: b"{" + b" " * (5 << 20), 413, "JSON body"),
+        (lambda: bytes(33 << 20), 413, "image body"),
+        (lambda: (bytes(1 << 20) for _ in range(40)), 413, "image body"),
+    ],
+)
+def test_a_bad_body_is_refused_and_changes_nothing(server, body, status, cause):
+    reply = server.post("refused", body())
+    assert (reply.status_code, server.seen("refused")) == (status, 0)
+    assert cause in reply.json()["error"]
+
+
+def test_a_body_cut_short_or_endless_headers_do_no_harm(server):
+    head = b"POST /v1/streams/cut/predict HTTP/1.1\r\nhost: localhost\r\n"
+    with socket.create_connection(("127.0.0.1", server.port)) as client:
+        client.sendall(head + b"content-length: 1000\r\n\r\n" + png(X[0]))
+    with (
+        socket.create_connection(("127.0.0.1", server.port), 30) as client,
+        suppress(ConnectionError),
+    ):
+        client.sendall(head + b"filler: " + b"x" * (2 << 20))
+        assert client.recv(100).startswith(b"HTTP/1.1 400")
+    assert (server.seen("cut"), server.metric("queue")) == (0, 0)
+
+
+def test_the_descriptions_examples_work_and_its_references_resolve(server):
+    spec = server.http.get("/openapi.json").json()
+    posts = {route: verbs["post"] for route, verbs in spec["paths"].items() if "post" in verbs}
+    assert len(posts) == 3
+    for route, operation in posts.items():
+        example = operation["requestBody"]["content"]["application/json"]["example"]
+        reply = server.http.post(route.format(id="example"), json=example).raise_for_status()
+        shown = operation["responses"]["200"]["content"]["application/json"]["example"]
+        assert reply.json().keys() >= shown.keys()
+    named = {part.split('"')[0] for part in json.dumps(spec).split("#/components/schemas/")[1:]}
+    assert named <= spec["components"]["schemas"].keys()
+
+
+def test_metrics_count_what_happened(server):
+    names = "request_seconds_count batch_size_sum weight_count replayed_total unusable_total"
+    names = [*names.split(), 'refusals_total{status="422"}']
+    before = np.array([server.metric(name) for name in names])
+    for sample in X[0], X[0], b"broken":
+        server.post("counted", sample, key="k")
+    assert ([server.metric(name) for name in names] - before).tolist() == [3, 3, 2, 1, 1, 1]
+
+
+def test_without_a_token_a_web_page_cannot_use_the_server(server):
+    for headers in {"Origin": "http://page.test"}, {"Host": "page.test"}:
+        reply = server.http.post(f"{path('page')}/predict", content=png(X[0]), headers=headers)
+        assert reply.status_code == 403
+    own_page = {"Origin": f"http://127.0.0.1:{server.port}"}
+    assert server.http.get(path("page"), headers=own_page).status_code == 404
+
+
+def test_with_a_token_only_its_bearer_is_served(start):
+    server = start(token="s3cret")
+    for given in "", "Bearer wrong", "Basic s3cret":
+        server.http.headers["Authorization"] = given
+        replies = server.post("a", X[0]), server.http.delete(path("a")), server.http.get("/metrics")
+        assert [reply.status_code for reply in replies] == [401] * 3
+    assert server.http.get("/healthz").status_code == 200
+    server.http.headers.update({"Authorization": "Bearer s3cret", "Host": "proxy.test"})
+    assert server.answer("a", X[0])["seen"] == 1
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "server.test"])
+def test_an_address_beyond_loopback_needs_a_token_or_a_waiver(host):
+    with pytest.raises(SettingError, match=r"ACCLIMATE_TOKEN.*--no-auth"):
+        Access(token="").check_host(host)
+    Access(token="s3cret").check_host(host)
+    Access(anyone=True).check_host(host)
