@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from acclimate.data import windows
 from acclimate.data.cells import as_id, as_level, listed, matching
 from acclimate.data.dataset import Dataset, Origin, Store, Texts
-from acclimate.data.inference import whole_sample_column
+from acclimate.data.inference import first_cell, whole_sample_column
 from acclimate.data.numeric import as_array, shaped
 from acclimate.data.schema import Schema
 from acclimate.data.stores import Columns, ImageColumn
@@ -116,8 +116,9 @@ def _source_column(table: Table, schema: Schema) -> str:
     return found[1]
 
 
-def _vectors(table: Table, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    vectors = np.zeros((len(table), *shape), np.float32)
+def _vectors(table: Table, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    single = getattr(first_cell(table, name), "dtype", None) in ("float16", "float32")
+    vectors = np.zeros((len(table), *shape), np.float32 if single else np.float64)
     with np.errstate(over="ignore"):  # what overflows is infinite, which preparing reports
         for row, cell in enumerate(table.cells(name)):
             try:

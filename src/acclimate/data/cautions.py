@@ -29,6 +29,9 @@ def cautions(data: Dataset) -> list[str]:
         found += [
             f"column {quoted(name)} is not used: {why}" for name, why in data.left_out.items()
         ]
+    elif data.left_out:
+        unused = listed(list(data.left_out), 5)
+        found.append(f"only the {data.schema.kind}s are used, not the columns {unused}")
     if data.schema.kind == "table" and classes is not None:
         found += _about_columns(data, classes, streams)
     shape = data.schema.shape or ()

@@ -27,7 +27,8 @@ class _Files:
 
 def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
     source = printable(str(root))
-    images, others = [], []
+    images: list[tuple[str, ...]] = []
+    others: list[tuple[str, ...]] = []
     for parts in _walk(root):
         is_sample = len(parts) > 1 and parts[-1].lower().endswith(SUFFIXES)
         (images if is_sample else others).append(parts)
@@ -39,13 +40,13 @@ def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
                 f"{printable(str(root.joinpath(*parts)))} is {len(parts) - 1} folders deep; "
                 f"expected {LAYOUT} under {source}"
             )
-    paths = np.array(["/".join(parts) for parts in images], object)
+    paths = np.array(["/".join(parts) for parts in images], np.object_)
     skipped = listed(["/".join(parts) for parts in others], 3)
     return Dataset(
         schema=schema,
         source=source,
-        streams=np.array([as_text(parts[0]) for parts in images], object),
-        labels=np.array([as_text(parts[1]) for parts in images], object) if labelled else None,
+        streams=np.array([as_text(parts[0]) for parts in images], np.object_),
+        labels=np.array([as_text(parts[1]) for parts in images], np.object_) if labelled else None,
         origin=Origin(
             store=_Files(root.absolute(), paths),
             place=lambda position: str(root / paths[position]),

@@ -20,6 +20,7 @@ from acclimate.errors import DataError, SampleError
 
 FEW_LEVELS = 12
 ID_LIKE = "nearly every row has its own value, like an id or free text"
+DATES = "it holds dates or times; name it with --time to order the samples by it"
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index)|row)|.*[a-z]I[dD]")
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _PADDED_CODE = re.compile(r"0\d+")
@@ -90,14 +91,16 @@ def _feature(table: Table, name: str) -> Column | str:
     plain = None if table.is_categorical(name) else table.plain(name)
     if plain is not None and plain.dtype.kind == "f" and np.any(np.modf(plain)[0] > 0):
         return Column(name, "number")  # fractions are measurements, never codes or ids
+    if plain is not None and plain.dtype.kind == "M":
+        return DATES
     distinct, codes = table.distinct(name)
     if any(isinstance(cell, NESTED) for cell in distinct):
         return "its cells are not single values"
     cells = [cell for cell in distinct if as_text(cell).lower() not in MISSING]
     if not cells:
         return "it is empty"
-    if isinstance(cells[0], date | time | timedelta | np.datetime64) or holds_dates(cells):
-        return "it holds dates or times; name it with --time to order the samples by it"
+    if isinstance(cells[0], date | time | timedelta) or holds_dates(cells):
+        return DATES
     many = len(cells) > max(2 * FEW_LEVELS, len(codes) / 2)
     if table.is_categorical(name) or not _holds_numbers(table, cells):
         return ID_LIKE if many else Column(name, "category")

@@ -57,6 +57,8 @@ def as_image(raw: Any) -> Image.Image:
 def _as_pixels(raw: Any) -> NDArray[np.uint8]:
     """H x W or H x W x C. The type sets the range: 0 to 255 for integers, 0 to 1 for floats."""
     array = as_array(raw)
+    if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
+        array = array.transpose(1, 2, 0)  # channels first, as PyTorch has them
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):

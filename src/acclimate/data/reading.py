@@ -98,7 +98,7 @@ def _infer(table: Table, roles: Schema) -> tuple[Schema, dict[str, str]]:
         raise SettingError(f"--window cuts a log of rows, but {table.source} holds whole {kind}s")
     shape = None
     if kind != "image":
-        shape = (vector_of(first_cell(table, name)).shape) if table.x is None else table.x.shape[1:]
+        shape = vector_of(first_cell(table, name)).shape if table.x is None else table.x.shape[1:]
     column = name if table.x is None else None
     unused = {other: f"the samples are in {quoted(name)}" for other in names if other != name}
     return structs.replace(roles, kind=kind, source_column=column, shape=shape), unused
@@ -124,7 +124,8 @@ def _kind_of_x(table: Table) -> Kind:
             return "vector"
         if len(shape) == 3 and dtype.kind == "f":
             return "window"
-        if dtype == "uint8" and (len(shape) == 3 or (len(shape) == 4 and shape[3] <= 4)):
+        coloured = len(shape) == 4 and (shape[3] <= 4 or shape[1] in (1, 3))
+        if dtype == "uint8" and (len(shape) == 3 or coloured):
             return "image"
     raise DataError(
         f"{table.source}: x is {dtype} of shape {shape}. Images are uint8, N x H x W or "

@@ -1,5 +1,6 @@
 """Where raw samples wait until they are prepared. Each store is indexed by an array."""
 
+import os
 import tempfile
 import weakref
 from array import array
@@ -30,9 +31,13 @@ class Spool:
         self._offsets.append(self._offsets[-1] + self._file.write(record))
 
     def record(self, position: int) -> bytes:
+        start, end = self._offsets[position : position + 2]
+        if hasattr(os, "pread"):  # forked processes share the file's position, and no lock
+            self._file.flush()
+            return os.pread(self._file.fileno(), end - start, start)
         with self._lock:
-            self._file.seek(self._offsets[position])
-            return self._file.read(self._offsets[position + 1] - self._offsets[position])
+            self._file.seek(start)
+            return self._file.read(end - start)
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,10 @@ class ImageColumn:
         self._spool = Spool()
         self._images: list[Any] = []
         self.paths: list[str] = []
-        for image in cells:
-            path = image if isinstance(image, str | Path) else None
-            if isinstance(image, dict):
-                image, path = image.get("bytes"), image.get("path")
+        for cell in cells:
+            image, path = cell, cell if isinstance(cell, str | Path) else None
+            if isinstance(cell, dict):
+                image, path = cell.get("bytes"), cell.get("path")
             self.paths.append(str(path or "").strip())
             if isinstance(image, bytes):
                 self._spool.append(image)

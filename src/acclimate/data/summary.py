@@ -34,13 +34,11 @@ def _facts(data: Dataset) -> Iterator[tuple[str, str]]:
         yield "", f"{min(counts.values()):,} to {max(counts.values()):,} samples each"
     if schema.time is None:
         yield "time", "none, so training does not take the order of samples for time"
+    elif schema.interval is None:
+        yield "time", quoted(schema.time)
     else:
-        rate = (
-            f", a row every {schema.interval:g}; a step over {schema.gap:g} is a gap"
-            if (schema.interval)
-            else ""
-        )
-        yield "time", quoted(schema.time) + rate
+        rate = f"a row every {schema.interval:g}; a step over {schema.gap:g} is a gap"
+        yield "time", f"{quoted(schema.time)}, {rate}"
     if schema.kind == "table":
         for k, line in enumerate(_columns(data)):
             yield "" if k else "columns", line
@@ -83,4 +81,4 @@ def _columns(data: Dataset) -> Iterator[str]:
         text += f", {len(cells) - len(present):,} missing" if len(present) < len(cells) else ""
         yield f"{quoted(name):<{width}}  {text}"
     if rest := Counter(column.type for column in data.schema.columns[SHOWN_COLUMNS:]):
-        yield f"and {rest['number']:,} more numbers and {rest['category']:,} more categories"
+        yield "and " + ", ".join(f"{count:,} more of type {kind}" for kind, count in rest.items())

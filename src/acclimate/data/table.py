@@ -94,8 +94,7 @@ class Table(ABC):
     def refuse_faults(self) -> None:
         if self.faults:
             row = min(self.faults)
-            others = len(self.faults) - 1
-            more = f" ({others:,} more rows have faults)" if others else ""
+            more = f" ({len(self.faults):,} rows have faults)" if len(self.faults) > 1 else ""
             raise DataError(f"{self.source}, row {self.rows[row]}, {self.faults[row]}{more}")
 
 

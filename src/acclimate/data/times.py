@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from functools import lru_cache
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ DAY_FORMATS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
 )
+EPOCH = np.datetime64(0, "s")
 _CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)")
 
 
@@ -30,17 +31,14 @@ def read_times(table: Table, name: str) -> tuple[NDArray[np.float64], NDArray[An
         shown = table.texts(name)
         texts = list(dict.fromkeys(shown))
         day_format = _day_format(table.source, name, texts) if holds_dates(texts) else None
-        if day_format:
-            times = table.converted(name, lambda c: _seconds(c, day_format), np.array(np.nan))
-        else:
-            times = table.numbers(name)
-    elif plain.dtype.kind == "M":
-        times, shown = (plain - np.datetime64(0, "s")) / np.timedelta64(1, "s"), plain
+        convert = partial(_seconds, day_format) if day_format else partial(_elapsed, table)
+        times = table.converted(name, convert, np.array(np.nan))
     else:
-        times, shown = table.numbers(name), plain
-        if plain.dtype.kind == "f" and np.any(np.abs(times) > 2**53):
-            shown = table.texts(name)  # nanoseconds, whose last digits a float has lost
-    table.blame(np.isnan(times), name, "the time is missing")
+        dated = plain.dtype.kind == "M"
+        times = (plain - EPOCH) / np.timedelta64(1, "s") if dated else table.numbers(name)
+        # Text is shown as written, so that predictions can be joined to their input by it.
+        shown = table.texts(name) if isinstance(next(table.cells(name)), str) else plain
+    table.blame(~np.isfinite(times), name, "the time is missing or infinite")
     return np.where(np.isfinite(times), times, np.nan), shown
 
 
@@ -83,7 +81,15 @@ def _clock(text: str) -> time:
     return time.fromisoformat(("0" + text if text[1] == ":" else text).replace(" UTC", "Z"))
 
 
-def _seconds(cell: Any, day_format: str) -> float:
+def _elapsed(table: Table, cell: Any) -> float:
+    with suppress(SampleError):
+        return cell.total_seconds() if isinstance(cell, timedelta) else table.number(cell)
+    raise SampleError(
+        f"{quoted(as_text(cell))} is neither a number nor a date such as 2024-01-31 09:30:00"
+    )
+
+
+def _seconds(day_format: str, cell: Any) -> float:
     text = as_text(cell)
     if not text:
         return math.nan

@@ -2,12 +2,13 @@
 
 import math
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.dataset import Dataset
+from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.prepare.arrays import VectorPreprocessor, WindowPreprocessor
 from acclimate.data.prepare.base import Preprocessor
 from acclimate.data.prepare.images import ImagePreprocessor
@@ -51,16 +52,24 @@ def fit_preprocessor(
 def prepare_all(preprocessor: Preprocessor, data: Dataset) -> NDArray[Any]:
     """Every sample prepared, in a temporary file if they are many. A bad one is a `DataError`."""
     shape = (len(data), *preprocessor.shape)
-    prepared: NDArray[Any]
-    if math.prod(shape) * preprocessor.dtype.itemsize > IN_MEMORY_BYTES:
-        with tempfile.TemporaryFile() as file:
-            prepared = np.memmap(file, preprocessor.dtype, "w+", shape=shape)
-    else:
+    if math.prod(shape) * preprocessor.dtype.itemsize <= IN_MEMORY_BYTES:
         prepared = np.empty(shape, preprocessor.dtype)
+        for indices, chunk in _chunks(preprocessor, data):
+            prepared[indices] = chunk
+        return prepared
+    with tempfile.TemporaryFile() as file:
+        # Written before it is mapped, so that a full disk is an error and not a crash.
+        for _, chunk in _chunks(preprocessor, data):
+            file.write(chunk.tobytes())
+        file.flush()
+        return np.memmap(file, preprocessor.dtype, "r+", shape=shape)
+
+
+def _chunks(preprocessor: Preprocessor, data: Dataset) -> Iterator[tuple[Indices, NDArray[Any]]]:
     step = max(1, CHUNK_VALUES // math.prod(preprocessor.shape))
     for start in range(0, len(data), step):
         indices = np.arange(start, min(start + step, len(data)))
-        prepared[start : start + step], errors = preprocessor.batch(data, indices)
+        chunk, errors = preprocessor.batch(data, indices)
         if errors:
             raise DataError(f"{data.place(start + min(errors))}: {errors[min(errors)]}")
-    return prepared
+        yield indices, chunk

@@ -51,11 +51,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
         return np.dtype(np.uint8)
 
     def sample(self, raw: Any) -> NDArray[np.uint8]:
-        if isinstance(raw, np.ndarray):
-            if (ready := self._ready(raw[None])) is not None:
-                return ready[0]
-            if raw.shape == self.shape and self.width > 4:
-                raw = raw.transpose(1, 2, 0)
+        if isinstance(raw, np.ndarray) and (ready := self._ready(raw[None])) is not None:
+            return ready[0]
         image = as_image(raw)
         size = image.height, image.width
         if self.native_size and is_array(raw) and size not in (self.native_size, self.shape[1:]):

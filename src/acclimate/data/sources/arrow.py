@@ -1,7 +1,8 @@
 """Arrow tables and Parquet files."""
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
-from acclimate.data.cells import as_text, printable
+from acclimate.data.cells import MISSING, as_text, printable
 from acclimate.data.dataset import Indices
 from acclimate.data.table import Table
 from acclimate.errors import DataError
 
 BATCH_ROWS = 64  # few, since a row may hold a photo
+_MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING))})$"
 
 
 class ArrowTable(Table):
@@ -27,17 +29,13 @@ class ArrowTable(Table):
 
     def plain(self, name: str) -> NDArray[Any] | None:
         column = self._column(name)
-        kind = column.type
-        if types.is_string(kind) or types.is_large_string(kind):
-            if self.decimal_comma:
-                return None
-            try:
-                return _to_numpy(column.cast(pa.float64()))
-            except pa.ArrowInvalid:
-                return None
-        if types.is_integer(kind) or types.is_floating(kind):
+        if types.is_string(column.type) or types.is_large_string(column.type):
+            column = self._parsed(column)
+        if types.is_integer(column.type) or types.is_floating(column.type):
             return _to_numpy(column)
-        return column.to_numpy(zero_copy_only=False) if types.is_timestamp(kind) else None
+        if types.is_timestamp(column.type) and not column.null_count:
+            return _to_numpy(column.cast(pa.int64())).view(f"datetime64[{column.type.unit}]")
+        return column.to_numpy(zero_copy_only=False) if types.is_timestamp(column.type) else None
 
     def distinct(self, name: str) -> tuple[list[Any], Indices]:
         column = self._column(name)
@@ -61,6 +59,19 @@ class ArrowTable(Table):
 
     def is_categorical(self, name: str) -> bool:
         return types.is_dictionary(self._fields[name].type)
+
+    def _parsed(self, texts: Any) -> Any:
+        """A shortcut for text that is all numbers or all ISO dates; other text stays as it is."""
+        numbers = texts
+        if self.decimal_comma:  # a point is then a fault, so it must not parse
+            numbers = pc.replace_substring(pc.replace_substring(texts, ".", ".."), ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.float64())
+        with suppress(pa.ArrowInvalid):
+            return pc.replace_substring_regex(numbers, _MISSING, "nan").cast(pa.float64())
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.timestamp("us"))
+        return texts
 
     def _column(self, name: str) -> Any:
         column = self._chunks(name).combine_chunks()

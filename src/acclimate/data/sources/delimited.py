@@ -3,6 +3,7 @@
 import csv
 import io
 import lzma
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from acclimate.data.cells import printable
+from acclimate.data.cells import printable, quoted
 from acclimate.data.sources.arrow import ArrowTable
 from acclimate.data.sources.header import SEARCHED_ROWS, find_header
 from acclimate.data.table import Table
@@ -31,7 +32,7 @@ def from_text(source: str, path: Path, key: str) -> Table:
         if not header:
             raise DataError(f"{source} is empty")
         data, rows = _read(source, path, separator, skipped, header)
-    except (UnicodeDecodeError, pa.ArrowException, csv.Error, OSError, lzma.LZMAError) as error:
+    except (UnicodeDecodeError, pa.ArrowException, EOFError, OSError, lzma.LZMAError) as error:
         if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
             raise DataError(f"{source} is not UTF-8 text; save it as CSV UTF-8") from None
         raise DataError(f"{source} cannot be read as a table: {printable(str(error))}") from None
@@ -57,14 +58,14 @@ def _layout(path: Path, key: str) -> tuple[str, int, list[str]]:
     layouts = []
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(row, reader.line_num) for row in reader]
-        except csv.Error:
-            continue
+        rows = []
+        with suppress(csv.Error):  # a very long field, which can only come after the header
+            for row in reader:
+                rows.append((row, reader.line_num))
         score, index = find_header([row for row, _ in rows], key)
         header, end = rows[index] if rows else ([], 0)
         layouts.append((score, separator, end, header))
-    return max(layouts, key=lambda layout: layout[0])[1:] if layouts else (",", 0, [])
+    return max(layouts, key=lambda layout: layout[0])[1:]
 
 
 def _read(source: str, path: Path, separator: str, skipped: int, header: list[str]) -> Any:
@@ -92,16 +93,22 @@ def _read(source: str, path: Path, separator: str, skipped: int, header: list[st
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
     except pa.ArrowInvalid as error:
+        if "Could not skip" in str(error):
+            raise DataError(f"{source} has no rows of data") from None
         if "columns, got" not in str(error):
             raise
         raise DataError(
-            f"{source}, row {uneven[-1].number}: {uneven[-1].actual_columns} fields, "
-            f"but the header has {len(header)}: {uneven[-1].text[:60]!r}"
+            f"{source}, row {uneven[-1].number}: the header has {len(header)} fields, "
+            f"but {quoted(uneven[-1].text)} has {uneven[-1].actual_columns}"
         ) from None
-    columns = [pc.utf8_trim_whitespace(column) for column in data.columns]
-    lengths = reduce(pc.add, map(pc.binary_length, columns)).combine_chunks()
     numbers = np.arange(len(data) + len(uneven)) + skipped + 1
     numbers = np.delete(numbers, [row.number - skipped - 1 for row in uneven])
+    # A quote left open in the last column swallows the rest of the file, and Arrow allows it.
+    swallowed = data.columns[-1][-1].as_py().splitlines()[1:] if len(data) else []
+    if any(line.count(separator) == len(header) - 1 for line in swallowed):
+        raise DataError(f"{source}, row {numbers[-1]}: a quote is opened and never closed")
+    columns = [pc.utf8_trim_whitespace(column) for column in data.columns]
+    lengths = reduce(pc.add, map(pc.binary_length, columns)).combine_chunks()
     data = pa.Table.from_arrays(columns, header)
     filled = np.from_dlpack(lengths) > 0
     return data if filled.all() else data.filter(lengths.cast(pa.bool_())), numbers[filled]

@@ -1,9 +1,11 @@
 """Spreadsheets."""
 
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from acclimate.data.cells import as_text, listed, printable, quoted
 from acclimate.data.sources.header import find_header
@@ -14,11 +16,8 @@ from acclimate.errors import DataError
 def from_workbook(source: str, path: Path, key: str) -> Table:
     """The one sheet whose header names `key`."""
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+        with CalamineWorkbook.from_filelike(BytesIO(path.read_bytes())) as book:
+            sheets = {name: _rows(book, name) for name in book.sheet_names}
     except CalamineError as error:
         raise DataError(f"{source} cannot be read as a workbook: {printable(str(error))}") from None
     headers = {name: find_header(rows, key) for name, rows in sheets.items() if rows}
@@ -37,3 +36,12 @@ def from_workbook(source: str, path: Path, key: str) -> Table:
     return MemoryTable(
         source, list(zip(rows[header], cells.T, strict=True)), [k + 1 for k in filled]
     )
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """A cell such as #DIV/0! stays as its text, as in a CSV export, and does not pass for empty."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return [
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
