@@ -25,3 +25,17 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object; the rest go
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Also write a self-contained HTML report.")
 ]
+
+Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Augment = Annotated[
+    bool, Option("--augment/--no-augment", help="Train on distorted copies of the streams.")
+]
+Backbone = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="A frozen Hugging Face image model, such as facebook/dinov2-small."
+    ),
+]
+Device = Annotated[
+    str | None, Option(metavar="D", help="Where to train. [default: cuda if present, else cpu]")
+]

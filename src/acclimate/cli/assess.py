@@ -1,0 +1,49 @@
+"""`acclimate assess`."""
+
+import json as json_module
+import logging
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from acclimate.cli import options
+
+log = logging.getLogger(__name__)
+
+
+def assess(
+    data: options.Data,
+    label: options.Label = None,
+    stream: options.Stream = None,
+    time: options.Time = None,
+    window: options.Window = None,
+    json: options.Json = False,
+    report: options.Report = None,
+    seed: options.Seed = 0,
+    steps: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Steps of each training. [default: by the data's size]"),
+    ] = None,
+    augment: options.Augment = True,
+    backbone: options.Backbone = None,
+    device: options.Device = None,
+) -> None:
+    """Say whether adapting helps on this data, by cross-validating over its streams."""
+    from acclimate.data import cautions, read
+
+    dataset = read(data, label=label, stream=stream, time=time, window=window)
+    for caution in cautions(dataset):
+        log.warning("warning: %s", caution)
+
+    from acclimate import fitting
+
+    result = fitting.assess(
+        dataset, seed=seed, steps=steps, augment=augment, backbone=backbone, device=device
+    )
+    print(result, file=sys.stderr if json else sys.stdout)
+    if json:
+        print(json_module.dumps(result.to_dict()))
+    if report:
+        result.to_html(report)
+        log.info("Wrote %s", report)

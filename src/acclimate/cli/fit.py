@@ -1,0 +1,81 @@
+"""`acclimate fit`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from acclimate.cli import options
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to save the model in.")],
+    label: options.Label = None,
+    stream: options.Stream = None,
+    time: options.Time = None,
+    window: options.Window = None,
+    method: Annotated[
+        Literal["auto", "uncertainty", "cumsum", "static"],
+        Option(help="auto adapts only if held-out streams show that it helps."),
+    ] = "auto",
+    seed: options.Seed = 0,
+    steps: Annotated[
+        int | None, Option(metavar="N", min=1, help="Training steps. [default: by the data's size]")
+    ] = None,
+    preset: Annotated[
+        Literal["fast", "paper"], Option(help="paper has the paper's networks, and takes hours.")
+    ] = "fast",
+    validation: Annotated[
+        Path | None, Option(metavar="DATA", help="Labelled streams to validate on, not train on.")
+    ] = None,
+    augment: options.Augment = True,
+    backbone: options.Backbone = None,
+    device: options.Device = None,
+) -> None:
+    """Learn from labelled streams and save a model. Run it again to resume after a kill."""
+    from acclimate.data import cautions, read
+    from acclimate.model.folder import check_writable
+
+    check_writable(out)
+    dataset = read(data, label=label, stream=stream, time=time, window=window)
+    for caution in cautions(dataset):
+        log.warning("warning: %s", caution)
+
+    from acclimate import fitting
+    from acclimate.training.checkpoint import discard
+
+    checkpoints = out / "checkpoints"
+    try:
+        model = fitting.fit(
+            dataset,
+            method=method,
+            seed=seed,
+            steps=steps,
+            preset=preset,
+            validation=validation,
+            augment=augment,
+            backbone=backbone,
+            device=device,
+            checkpoints=checkpoints,
+        )
+    except KeyboardInterrupt:
+        log.warning("Interrupted. Run the same command to go on from the last checkpoint.")
+        raise
+    model.save(out)
+    discard(checkpoints)
+
+    record = model.manifest.training
+    print(
+        f"Saved the {model.manifest.method} model in {out}: {len(model.labels)} classes, "
+        f"{record['samples']:,} samples of {record['streams']:,} streams, {record['steps']:,} steps."
+    )
+    if record["validation"]:
+        kept = record["validation"][-1]
+        if preset == "paper":
+            kept = max(reversed(record["validation"]), key=lambda each: each["worst"])
+        where = validation or "held-out samples of the same streams; new streams may score lower"
+        print(f"Validation accuracy: {kept['average']:.1f}% (on {where}).")

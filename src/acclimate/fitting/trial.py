@@ -1,0 +1,109 @@
+"""Scoring the adaptive model and its rivals on streams that they were not trained on."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from acclimate.evaluation import Predictor, Samples, Score, score
+from acclimate.fitting.rivals import Normalised, StreamScaler, Swapped, with_donors
+from acclimate.fitting.workshop import Fold, Streams, Workshop
+from acclimate.model import Model
+from acclimate.training.progress import Advance
+
+FEWEST_STREAMS = 4  # two folds of two, so that each held-out stream has another to swap with
+MOST_FOLDS = 4
+SHORTEST_FOLD = {1: 400, 2: 250, 3: 150}  # steps, by the dimensions of a sample
+OPENING = 50  # samples at the start of a stream, over which the break-even point is sought
+
+ADAPTIVE, STATIC, SWAPPED = "uncertainty", "static", "swapped"
+CUMSUM, NORMALISED = "cumsum", "normalised"
+
+
+@dataclass
+class Trial:
+    """Held-out accuracy by method and stream, gathered over the folds."""
+
+    timed: bool
+    seed: int
+    accuracy: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    in_file_order: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    openings: dict[str, list[Score]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, predictors: Mapping[str, Predictor], held_out: Samples, ours: Model) -> None:
+        scenario = "recorded" if self.timed else "clean"
+        scores = {
+            name: score(predictor, held_out, scenario, seed=self.seed)
+            for name, predictor in predictors.items()
+        }
+        pairs = with_donors(held_out, self.seed)
+        scores[SWAPPED] = score(Swapped(ours, held_out.x), pairs, scenario, seed=self.seed)
+        for name, result in scores.items():
+            self.accuracy[name] |= result.per_stream
+        for name in (ADAPTIVE, STATIC):
+            recorded = score(
+                predictors[name], _cut(held_out) if self.timed else held_out, "recorded"
+            )
+            if self.timed:
+                self.openings[name].append(recorded)
+            else:
+                self.openings[name].append(scores[name])
+                self.in_file_order[name] |= recorded.per_stream
+
+
+def _cut(samples: Samples) -> Samples:
+    """Each stretch of `OPENING` samples as a stream of its own."""
+    streams = samples.rows_by_stream.values()
+    pieces = (rows[k : k + OPENING] for rows in streams for k in range(0, len(rows), OPENING))
+    return replace(samples, rows_by_stream={str(k): rows for k, rows in enumerate(pieces)})
+
+
+class CrossValidation:
+    """Every stream is held out once. A fold trains for a quarter of the steps, if that is many."""
+
+    def __init__(self, workshop: Workshop, methods: tuple[str, ...], steps: int | None = None):
+        self.workshop, self.methods = workshop, methods
+        self.folds = _deal(workshop.streams, workshop.settings.seed)
+        full = workshop.recipe.steps
+        self.steps = steps or min(full, max(full // 4, SHORTEST_FOLD[workshop.dimensions]))
+        self.total_steps = len(self.folds) * len(methods) * self.steps
+
+    def seconds_a_step(self) -> float:
+        fold = self.workshop.fold(self.workshop.streams, steps=6)
+        run, marks = replace(fold.run, checkpoints=None), []
+        learner = run.learner(ADAPTIVE, self.workshop.settings.encoder)
+        run.train(learner, "", advance=lambda _: marks.append(time.perf_counter()))
+        return float(np.median(np.diff(marks)))
+
+    def run(self, advance: Advance) -> Trial:
+        workshop = self.workshop
+        trial = Trial(workshop.data.schema.time is not None, workshop.settings.seed)
+        for k, held_out in enumerate(self.folds, 1):
+
+            def advance_fold(doing: str, steps: int, k: int = k) -> None:
+                advance(f"{doing}, fold {k} of {len(self.folds)}", steps)
+
+            rest = {name: rows for name, rows in workshop.streams.items() if name not in held_out}
+            fold = workshop.fold(rest, self.steps)
+            ours = workshop.train(fold, ADAPTIVE, advance_fold)
+            rivals = {m: self._rival(fold, m, advance_fold) for m in self.methods if m != ADAPTIVE}
+            trial.add({ADAPTIVE: ours, **rivals}, fold.samples(held_out), ours)
+        return trial
+
+    def _rival(self, fold: Fold, method: str, advance: Advance) -> Predictor:
+        if method != NORMALISED:
+            return self.workshop.train(fold, method, advance)
+        scaler = StreamScaler(fold.run.samples)
+        model = self.workshop.train(fold, STATIC, advance, name=method, transform=scaler)
+        return Normalised(model, scaler)
+
+
+def _deal(streams: Streams, seed: int) -> list[Streams]:
+    """Streams dealt out from the largest down, so that the folds come out of like size."""
+    rng = np.random.default_rng(seed)
+    names = list(streams)
+    names = sorted((names[k] for k in rng.permutation(len(names))), key=lambda n: -len(streams[n]))
+    count = min(MOST_FOLDS, len(names) // 2)
+    return [{name: streams[name] for name in names[k::count]} for k in range(count)]

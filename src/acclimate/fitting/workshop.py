@@ -1,0 +1,151 @@
+"""Many trainings on one data set: images are decoded, and a backbone is run, only once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data import AnyPreprocessor, Dataset, fit_preprocessor, natural_sorted, prepare_all
+from acclimate.errors import DataError
+from acclimate.evaluation import Samples
+from acclimate.fitting.settings import Settings, labels_of
+from acclimate.model import Manifest, Model
+from acclimate.model.model import EMBED, open_graph
+from acclimate.training.augment import Augmentation
+from acclimate.training.backbone import load_backbone
+from acclimate.training.episodes import Ints
+from acclimate.training.export import parts_of
+from acclimate.training.learner import Learner
+from acclimate.training.progress import Advance, progress, silent
+from acclimate.training.run import Run
+from acclimate.training.trainer import choose_device
+
+Streams = Mapping[str, Ints]
+
+OWN_ENCODER_SIDE = 224
+EMBED_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A run on some of the streams, with the whole data set scaled as those streams suggest."""
+
+    preprocessor: AnyPreprocessor
+    run: Run
+
+    def samples(self, streams: Streams) -> Samples:
+        return replace(self.run.samples, rows_by_stream=streams)
+
+
+class Workshop:
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        settings.check(data)
+        self.data, self.settings = data, settings
+        self.device = choose_device(settings.device)
+        self.streams = data.rows_by_stream()
+        self.labels = tuple(natural_sorted(set(labels_of(data))))
+        self._backbone = load_backbone(settings.backbone) if settings.backbone else None
+        kind = "vector" if self._backbone else data.schema.kind
+        self.dimensions = {"image": 3, "window": 2}.get(kind, 1)
+        self.recipe = settings.recipe(data, self.dimensions)
+
+    def fold(self, streams: Streams, steps: int | None = None) -> Fold:
+        if self.data.schema.kind == "image":
+            preprocessor, x = self._images
+        else:
+            preprocessor = fit_preprocessor(self.data.take(np.concatenate(list(streams.values()))))
+            x = prepare_all(preprocessor, self.data)
+        samples = Samples(x, self.targets(self.data), streams, self._numeric(preprocessor))
+        recipe, settings = replace(self.recipe, steps=steps or self.recipe.steps), self.settings
+        run = Run(
+            samples, len(self.labels), recipe, settings.seed, self.device, settings.checkpoints
+        )
+        return Fold(preprocessor, run)
+
+    def other_samples(self, fold: Fold, data: Dataset) -> Samples:
+        """Another data set, prepared for the models of `fold`."""
+        x = self._embedded(fold.preprocessor, data)
+        return Samples(x, self.targets(data), data.rows_by_stream(), fold.run.samples.numeric)
+
+    def train(
+        self,
+        fold: Fold,
+        method: str,
+        advance: Advance = silent,
+        *,
+        name: str | None = None,
+        validation: Samples | None = None,
+        transform: Augmentation | None = None,
+    ) -> Model:
+        run, name = fold.run, name or method
+        learner = run.learner(method, self.settings.encoder)
+        if self.settings.encoder is not None:
+            parts_of(learner, run.examples(5))  # fails now, and not after the training
+        history = run.train(
+            learner,
+            name,
+            validation=validation,
+            transform=transform,
+            advance=partial(advance, f"Training {name}"),
+        )
+        return self._model(fold, learner, {"validation": history})
+
+    def _model(self, fold: Fold, learner: Learner, record: dict[str, Any]) -> Model:
+        run = fold.run
+        manifest = Manifest(
+            labels=self.labels,
+            schema=self.data.schema,
+            preprocessor=fold.preprocessor,
+            method=learner.recurrence.method,
+            preset=run.recipe.preset,
+            state_size=learner.recurrence.state_size,
+            backbone=self.settings.backbone,
+            training={
+                "acclimate": version("acclimate"),
+                "seed": run.seed,
+                "steps": run.recipe.steps,
+                "augmented": run.recipe.augment,
+                "streams": len(run.samples.sizes),
+                "samples": len(run.samples.rows),
+                "beta": learner.recurrence.log_beta.exp().item(),
+                **record,
+            },
+        )
+        embed = {EMBED: self._backbone[1]} if self._backbone else {}
+        return Model(manifest, parts_of(learner, run.examples(5)) | embed)
+
+    @cached_property
+    def _images(self) -> tuple[AnyPreprocessor, NDArray[Any]]:
+        preprocessor: AnyPreprocessor
+        if self._backbone:
+            preprocessor = self._backbone[0]
+        elif self.settings.encoder is not None:
+            preprocessor = fit_preprocessor(self.data, largest_side=OWN_ENCODER_SIDE)
+        else:
+            preprocessor = fit_preprocessor(self.data)
+        return preprocessor, self._embedded(preprocessor, self.data)
+
+    def _embedded(self, preprocessor: AnyPreprocessor, data: Dataset) -> NDArray[Any]:
+        if not self._backbone:
+            return prepare_all(preprocessor, data)
+        graph, features = open_graph(self._backbone[1], threads=0), []
+        with progress(len(data)) as advance:
+            for start in range(0, len(data), EMBED_BATCH):
+                batch = data.take(np.arange(start, min(start + EMBED_BATCH, len(data))))
+                features += graph.run(None, {"x": prepare_all(preprocessor, batch)})
+                advance("Running the backbone", len(batch))
+        return np.concatenate(features)
+
+    def _numeric(self, preprocessor: AnyPreprocessor) -> int | None:
+        if not preprocessor.shape[0]:
+            raise DataError(f"{self.data.source} has no column to learn from")
+        return preprocessor.numeric if self.data.schema.kind == "table" else None
+
+    def targets(self, data: Dataset) -> Ints:
+        """A label that training never saw is -1, and so always an error."""
+        number = {label: k for k, label in enumerate(self.labels)}
+        return np.array([number.get(label, -1) for label in labels_of(data)])

@@ -1,0 +1,44 @@
+"""What the fast networks ask of a body."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+
+class Body(nn.Module, ABC):
+    """An encoder: a normalised batch to N x `outputs`."""
+
+    outputs: int
+
+    def normalise(self, x: Tensor) -> Tensor:
+        return x
+
+    @abstractmethod
+    def forward(self, x: Tensor) -> Tensor: ...
+
+
+class Corrector(nn.Module, ABC):
+    """Undoes what a stream does to its samples, as far as its `controls` say."""
+
+    controls: int
+    levels = 0
+
+    def level(self, x: Tensor) -> Tensor:
+        """N x `levels` plain measurements of each sample, whose running means `forward` gets."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor: ...
+
+
+class SteeredBody(Body):
+    """A body whose input the context may correct."""
+
+    scout_outputs = 128
+
+    @abstractmethod
+    def scout(self) -> nn.Module:
+        """A new small network, from the uncorrected input to N x `scout_outputs`."""
+
+    @abstractmethod
+    def corrector(self) -> Corrector: ...

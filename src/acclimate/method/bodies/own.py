@@ -1,0 +1,34 @@
+"""A user's own encoder. It gets the context only at the head."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from acclimate.errors import SettingError
+from acclimate.method.bodies.base import Body
+
+
+class OwnBody(Body):
+    def __init__(self, encoder: nn.Module, example: Tensor) -> None:
+        super().__init__()
+        if not isinstance(encoder, nn.Module):
+            raise SettingError(f"encoder must be a torch.nn.Module, not {type(encoder).__name__}")
+        self.encoder = copy.deepcopy(encoder).cpu()  # each fold starts from the user's weights
+        batch = self.normalise(example)
+        expected = f"the encoder must map a float batch of shape {tuple(batch.shape)} to N x D"
+        try:
+            with torch.no_grad():
+                features = self.encoder.eval()(batch)
+        except (RuntimeError, ValueError, TypeError, IndexError) as error:
+            raise SettingError(f"{expected}, but it failed: {error}") from error
+        if not isinstance(features, Tensor) or features.shape[:-1] != batch.shape[:1]:
+            got = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
+            raise SettingError(f"{expected}, but it gave {got}; flatten or pool its output")
+        self.outputs = features.shape[1]
+
+    def normalise(self, x: Tensor) -> Tensor:
+        return x.float() / 255 if x.dtype == torch.uint8 else x
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.encoder(x)

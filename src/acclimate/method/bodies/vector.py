@@ -1,0 +1,90 @@
+"""Tables and embeddings: a small network behind a shift that the stream's running mean sets."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from acclimate.method.bodies.base import Corrector, SteeredBody
+from acclimate.method.layers import dense
+
+MOST_LEVELS = 64  # keeps the state under 2 kB
+MOST_RAMPS = 512
+HIDDEN = 192
+
+
+class VectorBody(SteeredBody):
+    """Hidden features, beside the input itself so that a linear rule is easy to learn."""
+
+    mean: Tensor
+    directions: Tensor
+
+    def __init__(self, examples: Tensor, numeric: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", examples.mean(0))
+        examples = self.normalise(examples)
+        self.inputs = examples.shape[1]
+        self.register_buffer("directions", _main_directions(examples, numeric))
+        ramps = min(16, MOST_RAMPS // max(numeric, 1))
+        self.ramps = Ramps(examples[:, :numeric], ramps) if numeric and ramps >= 4 else None
+        width = self.inputs + (numeric * ramps if self.ramps else 0)
+        self.encoder = dense(width, HIDDEN)
+        self.outputs = self.inputs + HIDDEN
+
+    def normalise(self, x: Tensor) -> Tensor:
+        return x - self.mean
+
+    def forward(self, x: Tensor) -> Tensor:
+        expanded = x if self.ramps is None else torch.cat([x, self.ramps(x)], dim=1)
+        return torch.cat([x, self.encoder(expanded)], dim=1)
+
+    def scout(self) -> nn.Module:
+        return dense(self.inputs, self.scout_outputs)
+
+    def corrector(self) -> Corrector:
+        return Recentre(self.directions)
+
+
+class Ramps(nn.Module):
+    """Each number as soft steps between its quantiles, so that thresholds are easy to learn."""
+
+    starts: Tensor
+    slopes: Tensor
+
+    def __init__(self, examples: Tensor, count: int) -> None:
+        super().__init__()
+        edges = examples.quantile(torch.linspace(0, 1, count + 1), dim=0).T
+        self.numeric = examples.shape[1]
+        self.register_buffer("starts", edges[:, :-1].contiguous())
+        self.register_buffer("slopes", 1 / edges.diff().clamp(min=0.01))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x[:, : self.numeric, None] - self.starts) * self.slopes).clamp(0, 1).flatten(1)
+
+
+class Recentre(Corrector):
+    """Subtracts a chosen share of each running mean, along the data's main directions."""
+
+    directions: Tensor
+    controls = 3  # one for each sum
+
+    def __init__(self, directions: Tensor) -> None:
+        super().__init__()
+        self.levels = len(directions)
+        self.register_buffer("directions", directions, persistent=False)
+        self.reach = nn.Parameter(torch.ones(self.levels))
+
+    def level(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.directions)
+
+    def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
+        shift = (controls[:, None] @ levels).flatten(1) * self.reach
+        return x - shift @ self.directions
+
+
+def _main_directions(examples: Tensor, numeric: int) -> Tensor:
+    """Orthonormal rows that span as much of the numeric columns as the state has room for."""
+    count = numeric or examples.shape[1]
+    if count <= MOST_LEVELS:
+        return torch.eye(count, examples.shape[1])
+    _, _, axes = torch.pca_lowrank(examples[:, :count], min(MOST_LEVELS, len(examples)))
+    return functional.pad(axes.T, (0, examples.shape[1] - count)).contiguous()

@@ -1,0 +1,81 @@
+"""The default networks: a body for the kind of input, and a head that reads the context.
+
+A sample's context vector is [1, cue, level, style]. The 1 makes each sum count its own weight.
+The cue and level come from the raw sample and steer the input; the style comes from the encoder.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from acclimate.method.bodies import Body, SteeredBody
+from acclimate.method.layers import silent_mlp
+from acclimate.method.networks import Features, Masks, Networks
+from acclimate.method.recall import PRIOR_MASS, Recall
+
+DECAYS = (0.6, 0.88, 0.97)
+CUE, STYLE, HIDDEN = 32, 64, 256
+
+
+class FastNetworks(Networks):
+    passes = 8
+    dropout = 0.1
+    dropout_shapes = ((HIDDEN,),)
+
+    def __init__(self, body: Body, classes: int, decays: tuple[float, ...] = DECAYS) -> None:
+        super().__init__()
+        self.register_buffer("decays", torch.tensor(decays)[:, None])
+        self.body = body
+        self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
+        self.cue_width = self.steering.width if self.steering else 1
+        self.width = self.cue_width + STYLE
+        self.project = nn.Linear(body.outputs, HIDDEN + STYLE)
+        self.recall = Recall(STYLE, self.decays)
+        reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
+        self.modulate = silent_mlp(reading, 128, 2 * HIDDEN)
+        self.output = nn.Linear(HIDDEN, classes)
+
+    def glance(self, x: Tensor) -> Tensor:
+        one = torch.ones_like(x.flatten(1)[:, :1], dtype=torch.float32)
+        if self.steering is None:
+            return one
+        return torch.cat([one, *self.steering.glance(self.body.normalise(x))], dim=1)
+
+    def encode(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Features, Tensor]:
+        x = self.body.normalise(x)
+        steered: list[Tensor] = []
+        if self.steering is not None:
+            x, *steered = self.steering(x, cue, sums)
+        hidden, style = self.project(self.body(x)).split([HIDDEN, STYLE], dim=1)
+        style = functional.layer_norm(style, (STYLE,))
+        return (hidden, style, *steered), torch.cat([cue, style], dim=1)
+
+    def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
+        hidden, style, *steered = features
+        reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1])
+        gain, offset = self.modulate(torch.cat([reading, *steered], dim=1)).split(HIDDEN, dim=1)
+        return self.output(functional.relu(hidden * (1 + gain) + offset) * masks[0])
+
+
+class Steering(nn.Module):
+    """Reads the cue and level sums, and has the body correct its input by them."""
+
+    def __init__(self, body: SteeredBody, decays: Tensor) -> None:
+        super().__init__()
+        self.corrector = body.corrector()
+        self.width = 1 + CUE + self.corrector.levels
+        self.scout = nn.Sequential(body.scout(), nn.Linear(body.scout_outputs, CUE))
+        self.recall = Recall(CUE, decays)
+        self.control = silent_mlp(self.recall.outputs, 64, self.corrector.controls)
+        self.outputs = self.recall.outputs + self.corrector.controls
+
+    def glance(self, x: Tensor) -> list[Tensor]:
+        cue = functional.layer_norm(self.scout(x), (CUE,))
+        return [cue, self.corrector.level(x)] if self.corrector.levels else [cue]
+
+    def forward(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        mass = sums[..., :1]
+        reading = self.recall(cue[:, 1 : 1 + CUE], sums[..., 1 : 1 + CUE], mass)
+        controls = self.control(reading)
+        levels = sums[..., 1 + CUE : self.width] / (mass + PRIOR_MASS)
+        return self.corrector(x, controls, levels), reading, controls

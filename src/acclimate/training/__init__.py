@@ -1,0 +1,1 @@
+"""Training one model: episodes, augmentation, the objective, the loop and the export to ONNX."""

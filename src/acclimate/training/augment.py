@@ -1,0 +1,161 @@
+"""Augmenting streams, not only samples: one change for a whole visit makes a new stream."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from acclimate.evaluation import Samples
+from acclimate.method.bodies.image import Resampler
+from acclimate.training.episodes import JUNK, Episodes
+
+Augmentation = Callable[[Episodes], Episodes]
+
+TURN = SHEAR = math.radians(5)  # together they tilt no line by more than 10 degrees
+ZOOM, SHIFT, RIPPLE, GAMMA, TINT, IMAGE_NOISE = 0.12, 0.2, 0.04, 0.4, 0.1, 0.3
+OWN_SHARE = 0.3  # of an image's distortion; the rest is its visit's
+NOISY_VISITS, PARTLY_NOISY_VISITS = 0.2, 0.35
+
+
+def augmentation_for(samples: Samples) -> Augmentation:
+    match samples.x.shape[1:]:
+        case (_, height, width):
+            return ImageAugmentation((height, width))
+        case (_, _):
+            return WindowAugmentation()
+        case _:
+            return VectorAugmentation(_stream_offsets(samples))
+
+
+def _stream_offsets(samples: Samples) -> Tensor:
+    """How far some streams lie from the rest, once the classes' own means are taken off."""
+    rng = np.random.default_rng(0)
+    streams = list(samples.rows_by_stream.values())
+    chosen = [rng.permutation(streams[k])[:256] for k in rng.permutation(len(streams))[:128]]
+    rows = np.concatenate(chosen)
+    x, labels = samples.x[rows, : samples.numeric], samples.labels[rows]
+    for label in np.unique(labels):
+        x[labels == label] -= x[labels == label].mean(0)
+    parts = np.split(x, np.cumsum([len(each) for each in chosen])[:-1])
+    return torch.from_numpy(np.stack([part.mean(0) for part in parts]))
+
+
+class ImageAugmentation:
+    """Affine maps, ripples, gamma, tint and Gaussian noise. The result is uint8, like the input."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self.resample = Resampler(size)
+
+    def __call__(self, episodes: Episodes) -> Episodes:
+        x = episodes.x / 255
+        count, channels = x.shape[:2]
+        own = torch.rand(count, 6, device=x.device) * 2 - 1
+        share = own.new_tensor([OWN_SHARE] * 4 + [0.6] * 2)
+        turn, zoom, aspect, shear, across, down = _uniform(episodes, 6).lerp(own, share).T
+        cos, sin = (TURN * turn).cos(), (TURN * turn).sin()
+        wide, tall = (ZOOM * (zoom + aspect / 2)).exp(), (ZOOM * (zoom - aspect / 2)).exp()
+        top = [cos * wide, (SHEAR * shear - sin) * tall, SHIFT * across]
+        maps = torch.stack([*top, sin * wide, cos * tall, SHIFT * down], dim=1).view(-1, 2, 3)
+        ripple = RIPPLE * torch.randn(count, 2, 4, 4, device=x.device)
+        ripple = functional.interpolate(ripple, x.shape[2:], mode="bilinear", align_corners=True)
+        x = self.resample.to(x.device)(x, maps, ripple)
+
+        x = x.clamp(min=1e-6) ** (GAMMA * _uniform(episodes, 1, 1, 1)).exp()
+        if channels > 1:
+            x = x * (1 + TINT * _uniform(episodes, channels, 1, 1))
+        x = _with_noise(x, episodes, IMAGE_NOISE)
+        x = _with_junk(x, episodes, lambda junk: _junk(junk, 0, 1))
+        return replace(episodes, x=(x.clamp(0, 1) * 255).round().byte())
+
+
+class VectorAugmentation:
+    """Offsets like those between the training streams, small gains, and Gaussian noise."""
+
+    def __init__(
+        self, offsets: Tensor, strength: float = 0.5, gain: float = 0.1, noise: float = 0.3
+    ) -> None:
+        """`offsets` holds, for some streams, how far their numeric columns lie from the rest."""
+        self.offsets = offsets
+        self.strength, self.gain, self.noise = strength, gain, noise
+
+    def __call__(self, episodes: Episodes) -> Episodes:
+        offsets = self.offsets.to(episodes.x.device)
+        streams, numeric = offsets.shape
+        x, categories = episodes.x[:, :numeric], episodes.x[:, numeric:]
+        blend = _normal(episodes, streams) @ offsets / math.sqrt(streams)
+        scatter = _normal(episodes, numeric) * offsets.square().mean(0).sqrt()
+        x = x * (1 + self.gain * _uniform(episodes, numeric)) + self.strength * (blend + scatter)
+        x = _with_noise(x, episodes, self.noise)
+        x = _with_junk(x, episodes, lambda junk: _junk(junk, -3, 3))
+        return replace(episodes, x=torch.cat([x, categories], dim=1))
+
+
+class WindowAugmentation:
+    """A gain, an offset and a little cross-talk for each channel; a change of pace; noise."""
+
+    def __init__(
+        self,
+        gain: float = 0.2,
+        offset: float = 0.2,
+        talk: float = 0.1,
+        pace: float = 0.15,
+        noise: float = 0.1,
+    ) -> None:
+        self.gain, self.offset, self.talk, self.pace, self.noise = gain, offset, talk, pace, noise
+
+    def __call__(self, episodes: Episodes) -> Episodes:
+        x = episodes.x
+        count, channels, length = x.shape
+        time = torch.linspace(-1, 1, length, device=x.device)
+        time = time * (self.pace * _uniform(episodes, 1)).exp()
+        time = time + self.pace * (torch.rand(count, 1, device=x.device) * 2 - 1)
+        grid = functional.pad(time[:, None, :, None], (0, 1))
+        x = functional.grid_sample(
+            x[:, :, None], grid, padding_mode="reflection", align_corners=True
+        )[:, :, 0]
+        x = x + self.talk * _normal(episodes, channels, channels) @ x / math.sqrt(channels)
+        x = x * (self.gain * _uniform(episodes, channels, 1)).exp()
+        x = x + self.offset * _uniform(episodes, channels, 1)
+        x = _with_noise(x, episodes, self.noise)
+        return replace(episodes, x=_with_junk(x, episodes, lambda junk: _junk(junk, -3, 3)))
+
+
+def _uniform(episodes: Episodes, *shape: int) -> Tensor:
+    """For each sample, its visit's draw from -1 to 1."""
+    visits = episodes.visits
+    return (torch.rand(int(visits.max()) + 1, *shape, device=visits.device) * 2 - 1)[visits]
+
+
+def _normal(episodes: Episodes, *shape: int) -> Tensor:
+    visits = episodes.visits
+    return torch.randn(int(visits.max()) + 1, *shape, device=visits.device)[visits]
+
+
+def _with_noise(x: Tensor, episodes: Episodes, most: float) -> Tensor:
+    draw = (_uniform(episodes) + 1) / 2
+    sometimes = (draw < NOISY_VISITS + PARTLY_NOISY_VISITS) & (torch.rand_like(draw) < 0.3)
+    noisy = (draw < NOISY_VISITS) | sometimes
+    chosen = x[noisy]
+    x[noisy] = chosen + most * _one_each(chosen) * torch.randn_like(chosen)
+    return x
+
+
+def _with_junk(x: Tensor, episodes: Episodes, make: Callable[[Tensor], Tensor]) -> Tensor:
+    junk = episodes.labels == JUNK
+    x[junk] = make(x[junk])
+    return x
+
+
+def _junk(like: Tensor, low: float, high: float) -> Tensor:
+    """Anything from a blank sample to pure noise."""
+    noisiness = (2 * _one_each(like) - 0.5).clamp(0, 1)
+    blank = (1.5 * _one_each(like) - 0.25).clamp(0, 1)
+    return low + (high - low) * blank.lerp(torch.rand_like(like), noisiness)
+
+
+def _one_each(like: Tensor) -> Tensor:
+    return torch.rand(len(like), *[1] * (like.ndim - 1), device=like.device)

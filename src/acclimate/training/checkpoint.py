@@ -1,0 +1,41 @@
+"""Saving a training run as it goes, so that it can go on after a kill."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from acclimate.files import replacing
+
+PATTERN = "*.checkpoint"
+
+
+class Checkpoint:
+    """Named by a hash of all that decides the run, so another run's is never taken up."""
+
+    def __init__(self, folder: Path, *ingredients: Any) -> None:
+        digest = sha256()
+        for each in ingredients:
+            each = each.cpu().numpy() if isinstance(each, torch.Tensor) else each
+            is_array = isinstance(each, np.ndarray)
+            digest.update(np.ascontiguousarray(each).data if is_array else repr(each).encode())
+        self.file = folder / f"{digest.hexdigest()[:24]}.checkpoint"
+
+    def load(self) -> dict[str, Any] | None:
+        if not self.file.exists():
+            return None
+        return torch.load(self.file, map_location="cpu", weights_only=True)
+
+    def save(self, content: dict[str, Any]) -> None:
+        with replacing(self.file) as draft:
+            torch.save(content, draft)
+
+
+def discard(folder: Path) -> None:
+    """Remove a finished job's checkpoints, and their folder if it holds nothing else."""
+    for file in folder.glob(PATTERN):
+        file.unlink()
+    if folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()

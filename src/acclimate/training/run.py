@@ -1,0 +1,92 @@
+"""One training run: from prepared samples and a recipe to a trained `Learner`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from acclimate.evaluation import Samples, score
+from acclimate.method import FastNetworks, Networks, PaperNetworks, Recurrence
+from acclimate.method.bodies import Body, ImageBody, OwnBody, VectorBody, WindowBody
+from acclimate.training.augment import Augmentation, augmentation_for
+from acclimate.training.checkpoint import Checkpoint
+from acclimate.training.episodes import Episodes, EpisodeSampler
+from acclimate.training.learner import Learner
+from acclimate.training.recipe import Recipe
+from acclimate.training.trainer import History, seeded, train
+
+EXAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    samples: Samples  # already embedded; only the rows of its streams are used
+    classes: int
+    recipe: Recipe
+    seed: int = 0
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+    checkpoints: Path | None = None
+
+    def examples(self, count: int = EXAMPLES) -> Tensor:
+        rows = np.random.default_rng(0).choice(self.samples.rows, count)
+        return torch.from_numpy(np.asarray(self.samples.x[rows]))
+
+    def learner(self, method: str, encoder: nn.Module | None = None) -> Learner:
+        """Untrained. With one seed, all methods start from the same weights."""
+        with seeded(self.seed):
+            networks: Networks
+            if self.recipe.preset == "paper":
+                shape = self.samples.x.shape[1:]
+                networks = PaperNetworks(shape, self.classes, self.recipe.context_channels)
+            else:
+                networks = FastNetworks(self.body(encoder), self.classes)
+            return Learner(Recurrence(networks, method, self.recipe.includes_current))
+
+    def body(self, encoder: nn.Module | None = None) -> Body:
+        if encoder is not None:
+            return OwnBody(encoder, self.examples(2))
+        examples = self.examples()
+        if examples.ndim == 2:
+            numeric = self.samples.numeric
+            return VectorBody(examples, examples.shape[1] if numeric is None else numeric)
+        return WindowBody(examples) if examples.ndim == 3 else ImageBody(examples)
+
+    def train(
+        self,
+        method: nn.Module,
+        name: str,
+        *,
+        validation: Samples | None = None,
+        transform: Augmentation | None = None,
+        advance: Callable[[int], None] = lambda steps: None,
+    ) -> History:
+        """Train any module that has `loss` and, if there is validation, `predict_episodes`."""
+        samples = self.samples
+        streams = list(samples.rows_by_stream.values())
+        sampler = EpisodeSampler(samples.x, samples.labels, streams, self.recipe.mix)
+        changes = [transform, augmentation_for(samples) if self.recipe.augment else None]
+
+        def draw(rng: np.random.Generator) -> Episodes:
+            episodes = sampler(rng).to(self.device)
+            for change in filter(None, changes):
+                episodes = change(episodes)
+            return episodes
+
+        checkpoint = self.checkpoints and Checkpoint(
+            self.checkpoints,
+            *(name, self.recipe, self.seed, *method.state_dict().values()),
+            *(samples.x, samples.labels, samples.rows, samples.sizes),
+            *((validation.x, validation.labels, validation.rows) if validation else ()),
+        )
+        return train(
+            method.to(self.device),
+            draw,
+            self.recipe,
+            seed=self.seed,
+            validate=validation and (lambda: score(method, validation, "clean", shuffles=1)),  # type: ignore[arg-type]
+            checkpoint=checkpoint,
+            advance=advance,
+        )

@@ -1,0 +1,116 @@
+"""The one training loop. It asks a method only for `loss(episodes)`."""
+
+import copy
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from acclimate.errors import AcclimateError, SettingError
+from acclimate.evaluation import Score
+from acclimate.training.checkpoint import Checkpoint
+from acclimate.training.episodes import Episodes
+from acclimate.training.optimiser import optimisers_for
+from acclimate.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 5
+History = list[dict[str, float]]  # step, average and worst of each validation
+
+
+def train(
+    method: nn.Module,
+    draw: Callable[[np.random.Generator], Episodes],
+    recipe: Recipe,
+    *,
+    seed: int,
+    validate: Callable[[], Score] | None = None,
+    checkpoint: Checkpoint | None = None,
+    advance: Callable[[int], None] = lambda steps: None,
+) -> History:
+    """Train `method` in place. Each step has its own seed, so a resumed run ends the same."""
+    optimisers = optimisers_for(method, recipe)
+    run: dict[str, Any] = {"step": 0, "history": [], "best": None}
+    if checkpoint and (saved := checkpoint.load()):
+        method.load_state_dict(saved.pop("weights"))
+        for optimiser, state in zip(optimisers, saved.pop("optimisers"), strict=True):
+            optimiser.load_state_dict(state)
+        run = saved
+        log.info("Resuming a training at step %d of %d.", run["step"], recipe.steps)
+        advance(run["step"])
+
+    validated_at = {recipe.steps * (k + 1) // recipe.validations for k in range(recipe.validations)}
+    saved_at = time.monotonic()
+    for step in range(run["step"], recipe.steps):
+        rng = np.random.default_rng([seed, step])
+        with seeded(int(rng.integers(2**63))):
+            _take_step(method, draw(rng), optimisers, recipe, step)
+        run["step"] = done = step + 1
+        if validate and done in validated_at:
+            _record(run, validate(), method if recipe.keep_best else None)
+        if checkpoint and (
+            done == recipe.steps or time.monotonic() > saved_at + CHECKPOINT_SECONDS
+        ):
+            states = [optimiser.state_dict() for optimiser in optimisers]
+            checkpoint.save({**run, "weights": method.state_dict(), "optimisers": states})
+            saved_at = time.monotonic()
+        advance(1)
+
+    if run["best"]:
+        method.load_state_dict(run["best"])
+    method.eval()
+    return run["history"]
+
+
+def _take_step(
+    method: Any,
+    episodes: Episodes,
+    optimisers: list[torch.optim.Optimizer],
+    recipe: Recipe,
+    step: int,
+) -> None:
+    if not method.training:
+        method.train()
+    method.zero_grad()
+    method.loss(episodes).backward()
+    norm = nn.utils.clip_grad_norm_(method.parameters(), recipe.largest_gradient, foreach=True)
+    if not norm.isfinite():
+        raise AcclimateError(f"training diverged at step {step + 1}: a gradient is not finite")
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak"] * recipe.rate_factor(step)
+        optimiser.step()
+
+
+def _record(run: dict[str, Any], score: Score, candidate: nn.Module | None) -> None:
+    if candidate and all(score.worst >= earlier["worst"] for earlier in run["history"]):
+        run["best"] = copy.deepcopy(candidate.state_dict())
+    run["history"].append({"step": run["step"], "average": score.average, "worst": score.worst})
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed PyTorch for a block, and leave the caller's random numbers as they were."""
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices):
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            torch.cuda.manual_seed_all(seed)
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            yield
+
+
+def choose_device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0]
+        raise SettingError(f"cannot train on the device {name!r}: {reason}") from None
+    return device
