@@ -48,7 +48,7 @@ class Recurrence(nn.Module):
     def weigh(self, bits: Tensor) -> Tensor:
         if self.method == "uncertainty":
             return torch.exp(-self.log_beta.exp() * bits)
-        return torch.full_like(bits, self.method == "cumsum")
+        return torch.ones_like(bits) if self.method == "cumsum" else torch.zeros_like(bits)
 
 
 def entropy(probabilities: Tensor) -> Tensor:
