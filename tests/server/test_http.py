@@ -10,8 +10,10 @@ from contextlib import closing, suppress
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from acclimate import SettingError
+from acclimate import SettingError, Streams
 from acclimate.server import Access
 from tests.runtime.toys import ODD_IDS, assert_as_reference, pictures
 from tests.server.own_server import OwnServer, path, png
@@ -163,8 +165,8 @@ def test_without_a_token_a_web_page_cannot_use_the_server(server):
 
 def test_with_a_token_only_its_bearer_is_served(start):
     server = start(token="s3cret")
-    for given in "", "Bearer wrong", "Basic s3cret":
-        server.http.headers["Authorization"] = given
+    for sent in "", "Bearer wrong", "Basic s3cret":
+        server.http.headers["Authorization"] = sent
         replies = server.post("a", X[0]), server.http.delete(path("a")), server.http.get("/metrics")
         assert [reply.status_code for reply in replies] == [401] * 3
     assert server.http.get("/healthz").status_code == 200
@@ -178,3 +180,16 @@ def test_an_address_beyond_loopback_needs_a_token_or_a_waiver(host):
         Access(token="").check_host(host)
     Access(token="s3cret").check_host(host)
     Access(anyone=True).check_host(host)
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.sampled_from([0, 1, 200, 0.5, True]),
+    st.sampled_from([0, 1, 255, 256, -1, 0.5, True, None, "1", [1]]),
+    st.sampled_from([[], [8], [[1]]]),
+)
+def test_a_nested_list_is_answered_or_refused_as_in_python(server, model, fill, odd, last_row):
+    x = [[fill] * 7 + [odd], *[[fill] * 8] * 7][: 8 - len(last_row)] + last_row
+    [expected] = Streams(model).predict_many("unseen", [x])
+    reply = server.post("unseen", {"x": x}, verb="peek").json()
+    assert (reply["error"], reply.get("confidence")) == (expected.error, expected.confidence)

@@ -1,10 +1,12 @@
 """Request bodies: reading them within limits, and turning them into samples."""
 
 import asyncio
+from contextlib import suppress
 from math import prod
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 from fastapi import Request
 from msgspec import Meta, Struct
 from pydantic_core import from_json
@@ -30,11 +32,11 @@ class Sample(Struct, forbid_unknown_fields=True):
     x: list[Any] | None = None
     image: bytes | None = None
 
-    def raw(self) -> Any:
+    def raw(self, images: bool) -> Any:
         given = [form for form in (self.features, self.x, self.image) if form is not None]
         if len(given) != 1:
             raise SampleError('a sample has exactly one of "features", "x" and "image"')
-        return given[0]
+        return _grey_pixels(self.x) if images and self.x else given[0]
 
 
 class StreamSample(Sample, kw_only=True):
@@ -55,6 +57,7 @@ class Upload:
 
     def __init__(self, uploads: "Uploads", request: Request) -> None:
         self._uploads, self._request = uploads, request
+        self._images = uploads.images
         self._size = 0
         self.content = b""
         self.is_json = "json" in request.headers.get("content-type", "")
@@ -89,7 +92,7 @@ class Upload:
         self.content = b"".join(pieces)
 
     def add_one(self, gathering: Gathering, stream: str, key: str | None, adapt: bool) -> None:
-        raw = _typed(self._json(), Sample).raw() if self.is_json else self.content
+        raw = _typed(self._json(), Sample).raw(self._images) if self.is_json else self.content
         gathering.add(stream, raw, key, adapt)
 
     def add_many(self, gathering: Gathering, key: str | None) -> None:
@@ -97,7 +100,12 @@ class Upload:
         for position, item in enumerate(body.samples):
             try:
                 sample = _typed(item, StreamSample)
-                gathering.add(sample.stream, sample.raw(), key and f"{key}\n{position}", body.adapt)
+                gathering.add(
+                    sample.stream,
+                    sample.raw(self._images),
+                    key and f"{key}\n{position}",
+                    body.adapt,
+                )
             except SampleError as error:
                 stream = item.get("stream") if isinstance(item, dict) else None
                 gathering.refuse(stream if isinstance(stream, str) else "", str(error))
@@ -123,7 +131,18 @@ class Uploads:
     def __init__(self, model: Model, max_count: int) -> None:
         self.count = self.size = 0
         self.max_count = max_count
+        self.images = model.schema.kind == "image"
         self.max_json = max(MAX_JSON, 32 * prod(model.preprocessor.shape))
+
+
+def _grey_pixels(rows: list[Any]) -> Any:
+    """The commonest body as an array, six times sooner than `prepare` makes one; else as it is."""
+    if set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1:
+        with suppress(TypeError, ValueError):  # unless all are integers from 0 to 255
+            pixels = b"".join(map(bytearray, rows))
+            if pixels.strip(b"\0\1"):  # `prepare` has a rule of its own for only zeros and ones
+                return np.frombuffer(pixels, np.uint8).reshape(len(rows), -1)
+    return rows
 
 
 def _typed(value: Any, kind: type[T]) -> T:

@@ -43,7 +43,9 @@ def serve(streams: Streams, access: Access, host: str, port: int, max_queue: int
         address = f"[{host}]" if ":" in host else host
         log.info("Streams are kept in %s", streams.store.place)
         log.info("Serving %s at http://%s:%d", streams.model.id, address, listener.getsockname()[1])
-        gc.freeze()  # a full collection that walks every imported module stalls all requests
+        # Requests leave almost no cycles, and each collection stalls them all.
+        gc.freeze()
+        gc.set_threshold(20_000)
         uvicorn.Server(config).run([listener])
 
 
