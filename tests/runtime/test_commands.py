@@ -153,7 +153,7 @@ def test_a_rerun_after_a_kill_or_a_finish_counts_nothing_twice(tmp_path, lasting
     line = f"predict model in.npz --out out.csv --state {lasting}"
     killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_TWO_COMMITS, *line.split()])
     assert killed.returncode == -signal.SIGKILL
-    assert not (tmp_path / "out.csv").exists()
+    assert not list(tmp_path.glob("*out.csv"))
 
     def counts():
         with Streams(MODEL, lasting) as streams:

@@ -132,9 +132,11 @@ def test_many_large_bodies_take_bounded_memory(start, pool):
     pieces = [memoryview(body)[at : at + (1 << 20)] for at in range(0, len(body), 1 << 20)]
     replies = pool.map(lambda _: server.post("a", map(bytes, pieces)), range(24))
     assert {reply.status_code for reply in replies} <= {422, 429}
+    wrong_form = b'{"y": [%s0]}' % (b"0.5," * 900_000)
+    assert {server.post("a", wrong_form).status_code for _ in range(20)} == {422}
     with open(f"/proc/{server.process.pid}/status") as status:  # noqa: PTH123
         [peak] = [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
-    assert peak < 500_000  # kB, where 720 MB were sent
+    assert peak < 500_000  # kB, where 800 MB were sent
     assert server.answer("a", X[0])["seen"] == 1
 
 

@@ -39,6 +39,7 @@ def predict_file(model: Model, source: Path, out: Path, state: str | None, job: 
     data = read_for(model.schema, source, labelled=False)
     with replacing(out) as draft, Streams(model, state, keep_keys=KEEP_JOBS) as streams:
         draft.touch()  # find out before any stream changes that the output cannot be written
+        draft.unlink()
         table = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
         write(table, draft)
     unusable = len(table) - table["error"].null_count

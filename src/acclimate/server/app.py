@@ -10,7 +10,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from acclimate.errors import SampleError, StoreError
 from acclimate.runtime import Streams
@@ -46,10 +45,10 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     app.add_middleware(Gate, access, metrics)
 
     async def answer_one(request: Request, adapt: bool) -> Response:
-        stream, key = _stream(request), _key(request)
+        stream = _stream(request)
         with Upload(uploads, request) as body:
             await body.read()
-            [answer] = await batcher.answer(lambda batch: body.add_one(batch, stream, key, adapt))
+            [answer] = await batcher.answer(lambda batch: body.add_one(batch, stream, adapt))
         return refusal(422, answer.error) if answer.error else reply(answer)
 
     @app.post(f"{STREAM}/predict", openapi_extra=docs["predict"])
@@ -65,10 +64,9 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     @app.post("/v1/predict", openapi_extra=docs["predict_many"])
     async def predict_many(request: Request) -> Response:
         """Answer many samples. An unusable one gets its own `error`, and does not stop the rest."""
-        key = _key(request)
         with Upload(uploads, request) as body:
             await body.read()
-            answers = await batcher.answer(lambda batch: body.add_many(batch, key))
+            answers = await batcher.answer(body.add_many)
         return reply(Outcomes.of(answers))
 
     @app.get(STREAM, openapi_extra=docs["show"])
@@ -106,11 +104,9 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
             case StoreError():
                 health.report(error)  # the cause names the store, so it goes to the log only
                 return refusal(503, "the stream store cannot be used just now; retry shortly")
-            case ClientDisconnect():
-                return refusal(400, "the body was cut short")
         return refusal(422, str(error))
 
-    for kind in Refusal, HTTPException, StoreError, ClientDisconnect, SampleError:
+    for kind in Refusal, HTTPException, StoreError, SampleError:
         app.add_exception_handler(kind, refuse)
 
     generated = app.openapi
@@ -127,7 +123,3 @@ class _DirectRoute(APIRoute):
 
 def _stream(request: Request) -> str:
     return stream_id(unquote(request.path_params["id"], errors="surrogateescape"))
-
-
-def _key(request: Request) -> str | None:
-    return request.headers.get("idempotency-key") or None

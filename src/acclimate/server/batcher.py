@@ -10,6 +10,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, NamedTuple
 
+from acclimate.errors import SampleError
 from acclimate.runtime import Prediction
 from acclimate.runtime.batch import Gathering
 from acclimate.runtime.keeper import Keeper
@@ -73,7 +74,9 @@ class Batcher:
                 result = job.work(gathering)
             except Exception as error:
                 gathering.truncate(start)
-                done.append((job, error))
+                # Without its traceback, which would keep the parsed body in memory.
+                unusable = isinstance(error, SampleError)
+                done.append((job, Refusal(422, str(error)) if unusable else error))
                 continue
             if job.alone:
                 return [*done, (job, result)]

@@ -59,8 +59,10 @@ class Upload:
         self._uploads, self._request = uploads, request
         self._images = uploads.images
         self._size = 0
-        self.content = b""
-        self.is_json = "json" in request.headers.get("content-type", "")
+        self._content = b""
+        self._headers = dict(request.scope["headers"])
+        self._is_json = b"json" in self._headers.get(b"content-type", b"")
+        self._key = self._headers.get(b"idempotency-key", b"").decode(errors="backslashreplace")
 
     def __enter__(self) -> "Upload":
         if self._uploads.count >= self._uploads.max_count:
@@ -71,16 +73,23 @@ class Upload:
     def __exit__(self, *_: object) -> None:
         self._uploads.count -= 1
         self._uploads.size -= self._size
+        self._content = b""  # a refusal's traceback may hold on to this object
 
     async def read(self) -> None:
-        declared = int(self._request.headers.get("content-length", 0))
+        """`Request.stream` would do, but an async generator is slow to start for one piece."""
+        declared = int(self._headers.get(b"content-length", 0))
         self._check_size(declared)
         pieces: list[bytes] = []
+        more = True
         try:
             async with asyncio.timeout(UPLOAD_SECONDS):
-                async for piece in self._request.stream():
+                while more:
+                    message = await self._request.receive()
+                    if message["type"] != "http.request":
+                        raise Refusal(400, "the body was cut short")
+                    piece, more = message.get("body", b""), message.get("more_body", False)
                     if not self._size:  # curl and others label JSON as a form unless told
-                        self.is_json |= piece.lstrip()[:1] in (b"{", b"[")
+                        self._is_json |= piece.lstrip()[:1] in (b"{", b"[")
                     self._size += len(piece)
                     self._uploads.size += len(piece)
                     self._check_size(max(declared, self._size))
@@ -89,30 +98,26 @@ class Upload:
                     pieces.append(piece)
         except TimeoutError:
             raise Refusal(408, f"the body took over {UPLOAD_SECONDS} seconds to arrive") from None
-        self.content = b"".join(pieces)
+        self._content = b"".join(pieces)
 
-    def add_one(self, gathering: Gathering, stream: str, key: str | None, adapt: bool) -> None:
-        raw = _typed(self._json(), Sample).raw(self._images) if self.is_json else self.content
-        gathering.add(stream, raw, key, adapt)
+    def add_one(self, gathering: Gathering, stream: str, adapt: bool) -> None:
+        raw = _typed(self._json(), Sample).raw(self._images) if self._is_json else self._content
+        gathering.add(stream, raw, self._key or None, adapt)
 
-    def add_many(self, gathering: Gathering, key: str | None) -> None:
+    def add_many(self, gathering: Gathering) -> None:
         body = _typed(self._json(), Samples)
         for position, item in enumerate(body.samples):
+            key = f"{self._key}\n{position}" if self._key else None
             try:
                 sample = _typed(item, StreamSample)
-                gathering.add(
-                    sample.stream,
-                    sample.raw(self._images),
-                    key and f"{key}\n{position}",
-                    body.adapt,
-                )
+                gathering.add(sample.stream, sample.raw(self._images), key, body.adapt)
             except SampleError as error:
                 stream = item.get("stream") if isinstance(item, dict) else None
                 gathering.refuse(stream if isinstance(stream, str) else "", str(error))
 
     def _check_size(self, size: int) -> None:
         kind, limit = (
-            ("a JSON", self._uploads.max_json) if self.is_json else ("an image", MAX_IMAGE)
+            ("a JSON", self._uploads.max_json) if self._is_json else ("an image", MAX_IMAGE)
         )
         if size > limit:
             raise Refusal(413, f"{kind} body may have up to {limit:,} bytes")
@@ -120,7 +125,7 @@ class Upload:
     def _json(self) -> Any:
         # Unlike msgspec's, this parser takes Python's NaN, so that one spoils only its own sample.
         try:
-            return from_json(self.content, allow_inf_nan=True)
+            return from_json(self._content, allow_inf_nan=True)
         except ValueError as error:
             raise SampleError(f"the body is not valid JSON: {error}") from None
 

@@ -19,6 +19,12 @@ from acclimate.runtime.stores.base import PATIENCE, PROBE, Change, Key, Store
 APPLICATION, FORMAT = int.from_bytes(b"Accl"), 1
 PAGE = 1000  # rows a statement
 
+_SETTINGS = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;  -- a commit survives a power cut
+PRAGMA secure_delete = ON;
+PRAGMA wal_autocheckpoint = 4000;  -- pages; a busy stream's is then copied out less often
+"""
 _CREATE = f"""
 BEGIN;
 CREATE TABLE entries (
@@ -56,9 +62,7 @@ class SqliteStore(Store):
                 raise
             self._writers.execute("PRAGMA journal_mode = MEMORY")
         with self._writing():
-            self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
-            )
+            self._db.executescript(_SETTINGS)
             if self._is_empty():
                 self._db.executescript(_CREATE)
 
