@@ -100,7 +100,7 @@ def judge(trial: Trial, *, folds: int, steps: int, augmented: bool) -> Assessmen
     }
     in_order = trial.in_file_order
     recorded = paired_gain(in_order[ADAPTIVE], in_order[STATIC]).mean if in_order else None
-    verdict, reason = _rule(leads[STATIC], leads[SWAPPED], recorded)
+    verdict, reason = verdict_for(leads[STATIC], leads[SWAPPED], recorded)
     gains = {name: ours[name] - trial.accuracy[STATIC][name] for name in ours}
     by_position = _by_position(trial.openings[ADAPTIVE]) - _by_position(trial.openings[STATIC])
     behind = np.flatnonzero(by_position.cumsum() < 0)
@@ -126,7 +126,9 @@ def judge(trial: Trial, *, folds: int, steps: int, augmented: bool) -> Assessmen
     )
 
 
-def _rule(over_static: Gain, over_swapped: Gain, recorded: float | None) -> tuple[Verdict, str]:
+def verdict_for(
+    over_static: Gain, over_swapped: Gain, recorded: float | None
+) -> tuple[Verdict, str]:
     """Resampling streams cannot see the luck of two separate trainings. The swap can: it sets
     one model against itself, and where streams do not differ either context is as good."""
     gain = f"Adapting changes held-out accuracy by {over_static} points"

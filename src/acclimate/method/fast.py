@@ -4,6 +4,8 @@ A sample's context vector is [1, cue, level, style]. The 1 makes each sum count 
 The cue and level come from the raw sample and steer the input; the style comes from the encoder.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,6 +27,8 @@ class FastNetworks(Networks):
     def __init__(self, body: Body, classes: int, decays: tuple[float, ...] = DECAYS) -> None:
         super().__init__()
         self.register_buffer("decays", torch.tensor(decays)[:, None])
+        # Among many classes even good samples are uncertain, and they tell most about a stream.
+        self.initial_beta = min(1.0, 3 / math.log2(classes))
         self.body = body
         self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
         self.cue_width = self.steering.width if self.steering else 1

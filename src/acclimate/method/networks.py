@@ -17,6 +17,7 @@ class Networks(nn.Module, ABC):
     decays: Tensor  # J x 1: the share of each sum that survives a sample; 1 in the paper
     width: int  # W
     passes: int  # T
+    initial_beta = 1.0
     dropout: float
     dropout_shapes: Sequence[tuple[int, ...]]
 

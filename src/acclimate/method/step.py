@@ -24,7 +24,7 @@ class Recurrence(nn.Module):
         self.method = method
         self.includes_current = includes_current  # answer from c(k), not from c(k-1)
         self.state_size = len(networks.decays) * networks.width
-        self.log_beta = nn.Parameter(torch.zeros(()))
+        self.log_beta = nn.Parameter(torch.tensor(networks.initial_beta).log())
 
     def step(
         self, state: Tensor, x: Tensor, masks: Masks, cue: Tensor | None = None

@@ -34,6 +34,7 @@ class Mix:
     rows: int = 6
     length: int = 50
     visit: tuple[int, int] = (50, 50)  # the shortest and the longest
+    repeats: bool = True  # a visit's samples are drawn with replacement
     balance: float = 0  # a stream is drawn in proportion to its size to this power
     reset: float = 1  # else the change of stream is unannounced
     runs: float = 0  # classes come in runs
@@ -92,7 +93,7 @@ class EpisodeSampler:
             pool = rng.choice(rows, size, replace=False)
             rank = rng.permutation(self.classes)[self.labels[pool]]
             return _stretch(rng, pool[np.argsort(rank, stable=True)], count)
-        return rng.choice(rows, count)
+        return rng.choice(rows, count, replace=self.mix.repeats or count > len(rows))
 
 
 def _stretch(rng: np.random.Generator, rows: Ints, count: int) -> Ints:

@@ -51,7 +51,15 @@ def paper_recipe(samples: int, rows: int = 6) -> Recipe:
 
 # Real streams change without notice, repeat a class, and carry other users' samples and junk.
 REAL_STREAMS = Mix(
-    rows=3, length=100, visit=(5, 80), balance=0.5, reset=0.6, runs=0.12, crowded=0.1, littered=0.06
+    rows=3,
+    length=100,
+    visit=(5, 80),
+    repeats=False,
+    balance=0.5,
+    reset=0.6,
+    runs=0.12,
+    crowded=0.1,
+    littered=0.06,
 )
 STEPS_PER_ROOT_SAMPLE = {"image": 18, "window": 12, "vector": 6}
 

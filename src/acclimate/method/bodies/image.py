@@ -70,7 +70,7 @@ class Warp(Corrector):
 
     phases: Tensor
     basis: Tensor
-    identity: Tensor
+    off_diagonal: Tensor
     controls = 6
 
     def __init__(self, size: tuple[int, int]) -> None:
@@ -90,11 +90,11 @@ class Warp(Corrector):
         )
         self.register_buffer("phases", phases, persistent=False)
         self.register_buffer("basis", basis / 8, persistent=False)
-        self.register_buffer("identity", torch.eye(2, 3).flatten(), persistent=False)
+        self.register_buffer("off_diagonal", 1 - torch.eye(2, 3).flatten(), persistent=False)
 
     def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
         turn = torch.sin(controls[:, :1] + self.phases).view(-1, 2, 2)
-        stretch = torch.addmm(self.identity, controls, self.basis).view(-1, 2, 3)
+        stretch = ((controls @ self.basis).exp() - self.off_diagonal).view(-1, 2, 3)
         return self.resample(x, turn @ stretch)
 
 

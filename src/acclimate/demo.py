@@ -1,0 +1,54 @@
+"""The demo: scikit-learn's handwritten digits, as seen by cameras that are mounted askew."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from acclimate.evaluation import Evaluation, evaluate
+from acclimate.fitting import fit
+
+STEPS, SIDE, UNSEEN_DIGITS = 400, 20, 500
+TRAINING_ANGLES, NEW_ANGLES = range(0, 181, 15), range(7, 180, 24)
+INTRO = (
+    "Each stream is a camera that sees handwritten digits at its own angle, from 0 to 180 degrees. "
+    "Both models are scored on digits and angles that neither was trained on; the adaptive one "
+    "works out each camera's angle from unlabelled samples. Data: Optical Recognition of "
+    "Handwritten Digits (Alpaydin and Kaynak, UCI), as shipped with scikit-learn."
+)
+
+
+def run(folder: Path, steps: int = STEPS) -> Evaluation:
+    """Write both models, the data and `report.html` to `folder`."""
+    digits = load_digits()
+    rng = np.random.default_rng(0)
+    unseen, seen = np.split(rng.permutation(len(digits.target)), [UNSEEN_DIGITS])
+    training = _cameras(digits, {angle: rng.permutation(seen)[:400] for angle in TRAINING_ANGLES})
+    new = _cameras(digits, {angle: rng.permutation(unseen)[:150] for angle in NEW_ANGLES})
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(folder / "train.npz", **training)
+    np.savez_compressed(folder / "new.npz", **new)
+
+    adaptive, static = (fit(training, method=m, steps=steps) for m in ("uncertainty", "static"))
+    adaptive.save(folder / "adaptive")
+    static.save(folder / "static")
+    result = evaluate(adaptive, new, against=static, shuffles=2)
+    result.to_html(folder / "report.html", title="Tilted cameras", intro=INTRO)
+    return result
+
+
+def _cameras(digits: Any, shown: dict[int, NDArray[Any]]) -> dict[str, Any]:
+    def photo(index: int, angle: int) -> NDArray[Any]:
+        digit = Image.fromarray((digits.images[index] * 255 / 16).astype(np.uint8))
+        canvas = digit.resize((SIDE - 4,) * 2).crop((-2, -2, SIDE - 2, SIDE - 2))
+        return np.asarray(canvas.rotate(angle, Image.Resampling.BILINEAR))
+
+    pairs = [(index, angle) for angle, indices in shown.items() for index in indices]
+    return {
+        "x": np.stack([photo(*pair) for pair in pairs]),
+        "label": digits.target[[index for index, _ in pairs]],
+        "stream": np.array([f"{angle} degrees" for _, angle in pairs]),
+    }

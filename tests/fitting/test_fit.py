@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import acclimate
+from acclimate.fitting.settings import Settings
+from acclimate.fitting.workshop import Workshop
+
+
+def test_adapting_beats_the_static_twin_on_new_streams(make_table):
+    training, new = make_table(streams=24), make_table(streams=16, seed=1)
+    ours, static = (acclimate.fit(training, method=m, steps=120) for m in ("uncertainty", "static"))
+    result = acclimate.evaluate(ours, new, against=static, scenarios="clean")
+    assert result.scenarios["clean"].gain.interval[0] > 5
+
+
+def test_auto_ships_the_adaptive_model_for_a_planted_shift_and_learns_from_all(make_table):
+    model = acclimate.fit(make_table(streams=16), steps=60)
+    record = model.manifest.training
+    assert (model.manifest.method, record["choice"]["verdict"]) == ("uncertainty", "helps")
+    assert (record["streams"], record["samples"]) == (16, 16 * 60)
+
+
+def test_auto_ships_the_static_twin_when_streams_do_not_differ(make_table):
+    model = acclimate.fit(make_table(shift=0), steps=30)
+    assert model.manifest.method == "static"
+    assert "held-out accuracy" in model.manifest.training["choice"]["reason"]
+
+
+def test_auto_says_when_there_are_too_few_streams(make_table):
+    model = acclimate.fit(make_table(streams=3), steps=2)
+    assert model.manifest.method == "static"
+    assert "takes 4 streams" in model.manifest.training["choice"]["reason"]
+
+
+def test_auto_chooses_on_validation_streams_and_does_not_train_on_them(make_table):
+    model = acclimate.fit(make_table(streams=16), validation=make_table(12, seed=1), steps=60)
+    record = model.manifest.training
+    assert (model.manifest.method, record["samples"]) == ("uncertainty", 16 * 60)
+    assert record["validation"][-1]["average"] > 80
+
+
+def test_validation_samples_come_from_every_stream_but_no_rare_class(make_table):
+    data = make_table(streams=20, samples=100)
+    data.loc[:2, "label"] = "rare"
+    model = acclimate.fit(data, method="static", steps=4)
+    record = model.manifest.training
+    assert "rare" in model.labels
+    assert record["streams"] == 20
+    assert 1900 < record["samples"] < 1980
+    assert [each["step"] for each in record["validation"]] == [1, 2, 3, 4]
+
+
+def test_a_folds_scaler_sees_only_its_training_streams(make_table):
+    data = make_table()
+    moved = data.assign(a=data.a + 1000 * (data.stream == "s0"))
+    workshops = [Workshop(acclimate.read(each), Settings()) for each in (data, moved)]
+    rest = {name: rows for name, rows in workshops[0].streams.items() if name != "s0"}
+    assert workshops[0].fold(rest).preprocessor == workshops[1].fold(rest).preprocessor
+
+
+def test_a_table_of_categories_alone(table):
+    data = table[["stream", "colour"]].assign(label=table.colour == "red")
+    model = acclimate.fit(data, method="uncertainty", steps=40)
+    assert acclimate.evaluate(model, data, scenarios="clean").average == 100
+
+
+def test_the_paper_preset(images):
+    model = acclimate.fit(
+        images, method="uncertainty", preset="paper", includes_current=True, steps=1
+    )
+    assert model.state_size == 12 * 16 * 16
+    assert acclimate.Streams(model).predict("a", images["x"][0]).prediction in model.labels
+
+
+def test_an_own_encoder_learns_without_being_changed(images):
+    encoder = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(4 * 14 * 14, 16))
+    before = encoder[0].weight.clone()
+    model = acclimate.fit(images, method="uncertainty", encoder=encoder, steps=40)
+    assert acclimate.evaluate(model, images, scenarios="clean").average > 90
+    assert torch.equal(before, encoder[0].weight)
+
+
+class Unexportable(nn.Module):
+    def forward(self, x):
+        assert not self.training, "training began"
+        return torch.linalg.qr(x.flatten(2)).R.flatten(1)
+
+
+class FixedBatch(nn.Module):
+    def forward(self, x):
+        assert not self.training, "training began"
+        return torch.tensor(x.flatten(1).numpy())
+
+
+@pytest.mark.parametrize(
+    ("encoder", "message"),
+    [
+        (Unexportable(), "cannot be exported"),
+        (FixedBatch(), "export"),
+        (nn.Identity(), "flatten or pool"),
+        (nn.Linear(3, 3), r"shape \(2, 1, 16, 16\).*failed"),
+        (len, "torch.nn.Module"),
+    ],
+)
+def test_a_bad_encoder_fails_before_training(images, encoder, message):
+    with pytest.raises(acclimate.AcclimateError, match=message):
+        acclimate.fit(images, method="uncertainty", encoder=encoder)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "best"}, "auto, uncertainty, cumsum, static"),
+        ({"preset": "slow"}, "fast, paper"),
+        ({"preset": "paper"}, "is for images"),
+        ({"backbone": "facebook/dinov2-small"}, "is for images"),
+        ({"steps": 0}, "at least 1"),
+        ({"seed": -1}, "seed"),
+        ({"device": "abacus"}, "abacus"),
+        ({"includes_current": True}, "paper preset"),
+    ],
+)
+def test_bad_settings_are_named(table, options, message):
+    with pytest.raises(acclimate.SettingError, match=message):
+        acclimate.fit(table, **options)
+
+
+def test_one_class_is_refused(images):
+    with pytest.raises(acclimate.DataError, match="'label' has 1"):
+        acclimate.fit({**images, "label": np.zeros(len(images["x"]), int)})

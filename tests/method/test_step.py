@@ -1,0 +1,153 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acclimate.method import METHODS, FastNetworks
+from acclimate.method.bodies import ImageBody, VectorBody, WindowBody
+from acclimate.method.step import entropy
+from acclimate.method.unrolled import Unrolled
+from acclimate.model.model import STEP, open_graph
+from acclimate.training.episodes import Episodes
+from acclimate.training.export import parts_of
+
+
+def answers(learner, x, streams):
+    return learner.predict_episodes(x.unflatten(0, (streams, -1)).numpy())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_unrolled_episodes_equal_step_given_its_weights(build, kind, method):
+    learner, x = build(kind, method, samples=40)
+    check_unrolled(learner, x)
+
+
+def test_unrolled_equals_step_with_the_current_sample_included(build):
+    check_unrolled(*build("paper", includes_current=True, samples=40))
+
+
+def check_unrolled(learner, x):
+    probabilities, weights = map(torch.from_numpy, answers(learner, x, streams=4))
+    fresh = (torch.arange(40) % 10 == 0).view(2, 20)  # two streams a row, with a reset between
+    unrolled = Unrolled(learner.recurrence, fresh)
+    with torch.no_grad():
+        cue = learner.recurrence.networks.glance(x)
+        features, contexts = unrolled.encode(x, cue, weights.flatten())
+        logits = unrolled.classify(features, contexts, weights.flatten(), list(learner.masks))
+    together = logits.softmax(-1).mean(0)
+    torch.testing.assert_close(together, probabilities.flatten(0, 1), atol=1e-5, rtol=0)
+
+
+def test_an_answer_depends_on_earlier_samples_and_never_on_later_ones(build, kind):
+    learner, x = build(kind, samples=12)
+    changed = x.clone()
+    changed[6] = x[0]
+    before, after = (answers(learner, each, streams=1)[0][0] for each in (x, changed))
+    assert np.array_equal(before[:6], after[:6])
+    assert not np.array_equal(before[7], after[7])
+
+
+def test_the_static_twin_ignores_the_past(build, kind):
+    learner, x = build(kind, "static", samples=12)
+    in_a_stream, weights = answers(learner, x, streams=1)
+    alone, _ = answers(learner, x, streams=12)
+    np.testing.assert_allclose(in_a_stream[0], alone[:, 0], atol=1e-6)
+    assert not weights.any()
+
+
+def test_cumsum_changes_the_weight_and_nothing_else(build):
+    (ours, x), (cumsum, _) = build("grey", samples=8), build("grey", "cumsum", samples=8)
+    assert (answers(cumsum, x, streams=1)[1] == 1).all()
+    ours.recurrence.log_beta.data.fill_(-math.inf)
+    assert np.array_equal(answers(ours, x, streams=1)[0], answers(cumsum, x, streams=1)[0])
+
+
+def test_the_weight_is_the_papers(build, kind):
+    learner, x = build(kind, samples=6)
+    probabilities, weights = answers(learner, x, streams=2)
+    bits = -(probabilities * np.log2(probabilities)).sum(-1)
+    beta = learner.recurrence.log_beta.exp().item()
+    np.testing.assert_allclose(weights, np.exp(-beta * bits), rtol=1e-5)
+
+
+def test_onnx_equals_pytorch_over_hundreds_of_steps(build, kind):
+    learner, x = build(kind, samples=600)
+    graph = open_graph(parts_of(learner, x[:5])[STEP], threads=1)
+    probabilities, weights = answers(learner, x, streams=2)
+    x = x.unflatten(0, (2, -1)).numpy()
+    state = np.zeros((2, learner.recurrence.state_size), np.float32)
+    for k in range(300):
+        exported, weight, state = graph.run(None, {"state": state, "x": x[:, k]})
+        np.testing.assert_allclose(exported, probabilities[:, k], atol=1e-5)
+        np.testing.assert_allclose(weight, weights[:, k], atol=1e-5)
+
+
+def test_dropout_passes_differ_and_batch_norm_stays_frozen(build, kind):
+    learner, x = build(kind, samples=6)
+    networks = learner.recurrence.networks
+    stored = {name: value.clone() for name, value in learner.state_dict().items()}
+    answers(learner.train(), x, streams=2)
+    assert all(torch.equal(value, stored[name]) for name, value in learner.state_dict().items())
+
+    sums = torch.zeros(6, len(networks.decays), networks.width)
+    features, _ = networks.encode(x, networks.glance(x), sums)
+    logits = networks.classify(features, sums, list(learner.masks))
+    assert len(logits.flatten(1).unique(dim=0)) == networks.passes > 1
+
+
+def test_beta_and_the_initial_context_get_gradients(build, kind):
+    learner, x = build(kind, samples=24)
+    streams = torch.arange(24) // 12
+    fresh = (torch.arange(24) % 12 == 0).view(2, 12)
+    learner.train().loss(Episodes(x, torch.arange(24) % 4, streams, streams, fresh)).backward()
+    learned = {
+        name: weight.grad
+        for name, weight in learner.named_parameters()
+        if name.endswith(("log_beta", "initial_context"))
+    }
+    assert len(learned) >= 2
+    assert all(gradient.abs().sum() > 0 for gradient in learned.values())
+
+
+def test_saturated_logits_give_finite_weights(build):
+    learner, x = build("table", samples=20)
+    learner.recurrence.networks.output.weight.data *= 1e6
+    probabilities, weights = answers(learner, x, streams=2)
+    assert (probabilities == 0).any()
+    assert ((weights > 0) & (weights <= 1)).all()
+    graph = open_graph(parts_of(learner, x[:5])[STEP], threads=1)
+    state = np.zeros((20, learner.recurrence.state_size), np.float32)
+    assert all(
+        np.isfinite(each).all() for each in graph.run(None, {"state": state, "x": x.numpy()})
+    )
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=30))
+def test_entropy_stays_between_certainty_and_a_uniform_guess(logits):
+    bits = entropy(torch.tensor(logits).softmax(0)).item()
+    assert 0 <= bits <= math.log2(len(logits)) + 1e-4
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.sampled_from([1, 3]), st.integers(1, 48), st.integers(1, 48))
+def test_images_of_any_size_fit(channels, height, width):
+    x = torch.randint(256, (2, channels, height, width), dtype=torch.uint8)
+    body = ImageBody(x).eval()
+    assert body(body.normalise(x)).shape == (2, body.outputs)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda: ImageBody(torch.zeros(2, 3, 48, 48)),
+        lambda: VectorBody(torch.randn(100, 2048), 2048),
+        lambda: WindowBody(torch.zeros(2, 300, 16)),
+    ],
+)
+def test_the_state_stays_under_two_kilobytes_however_wide_the_input(body):
+    networks = FastNetworks(body(), classes=1000)
+    assert 4 * len(networks.decays) * networks.width <= 2000

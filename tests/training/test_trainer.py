@@ -1,0 +1,115 @@
+import logging
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import acclimate
+from acclimate.training import trainer
+from acclimate.training.episodes import Mix
+from acclimate.training.learner import Learner
+from acclimate.training.recipe import Recipe
+
+
+def test_the_same_seed_gives_the_same_model_and_leaves_the_callers_random_numbers(images):
+    before = torch.random.get_rng_state()
+    first, again, other = (
+        acclimate.fit(images, method="uncertainty", steps=3, seed=seed).id for seed in (1, 1, 2)
+    )
+    assert first == again != other
+    assert torch.equal(before, torch.random.get_rng_state())
+
+
+def test_an_interrupted_fit_resumes_to_the_same_model(table, tmp_path, monkeypatch, caplog):
+    options = {"method": "uncertainty", "steps": 12}
+    unbroken = acclimate.fit(table, **options)
+    loss, calls = Learner.loss, []
+
+    def interrupted_once(self, episodes):
+        calls.append(None)
+        if len(calls) == 8:
+            raise KeyboardInterrupt
+        return loss(self, episodes)
+
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Learner, "loss", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        acclimate.fit(table, **options, checkpoints=tmp_path)
+    with caplog.at_level(logging.INFO):
+        resumed = acclimate.fit(table, **options, checkpoints=tmp_path)
+    assert "step 7 of 12" in caplog.text
+    assert len(calls) == 13
+    assert resumed.id == unbroken.id
+    assert resumed.manifest == unbroken.manifest
+
+
+def test_a_checkpoint_of_other_data_is_not_taken_up(make_table, tmp_path):
+    options = {"method": "static", "steps": 3}
+    acclimate.fit(make_table(seed=1), **options, checkpoints=tmp_path)
+    second = acclimate.fit(make_table(seed=2), **options, checkpoints=tmp_path)
+    assert second.id == acclimate.fit(make_table(seed=2), **options).id
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_the_command_resumes_after_a_signal(table, tmp_path, cli, how):
+    table.to_csv(tmp_path / "data.csv", index=False)
+    out = tmp_path / "model"
+    args = ["fit", str(tmp_path / "data.csv"), "--steps", "20", "--out", str(out)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "acclimate", *args],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not any(out.glob("checkpoints/[!.]*")):
+            time.sleep(0.02)
+        process.send_signal(how)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+
+    resumed = cli(*args)
+    assert resumed.returncode == 0, resumed.stderr
+    assert "Resuming" in resumed.stderr
+    assert acclimate.load(out).labels == ("no", "yes")
+    assert not (out / "checkpoints").exists()
+
+
+class Drifting(torch.nn.Module):
+    def __init__(self, slope=-1.0):
+        super().__init__()
+        self.weight, self.slope = torch.nn.Parameter(torch.zeros(())), slope
+
+    def loss(self, episodes):
+        return self.slope * self.weight
+
+
+def test_keep_best_ends_on_the_best_worst_stream():
+    method, worst, seen = Drifting(), iter([50, 80, 70, 60]), []
+
+    def validate():
+        seen.append(method.weight.item())
+        return SimpleNamespace(average=90, worst=next(worst))
+
+    recipe = Recipe(
+        preset="paper", steps=8, mix=Mix(), learning_rate=0.1, validations=4, keep_best=True
+    )
+    history = trainer.train(method, lambda rng: None, recipe, seed=0, validate=validate)
+    assert [each["step"] for each in history] == [2, 4, 6, 8]
+    assert method.weight.item() == seen[1] < seen[3]
+
+
+def test_divergence_is_an_error_and_not_a_model():
+    recipe = Recipe(preset="fast", steps=2, mix=Mix(), learning_rate=0.1)
+    with pytest.raises(acclimate.AcclimateError, match="diverged at step 1"):
+        trainer.train(Drifting(np.nan), lambda rng: None, recipe, seed=0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_training_on_cuda(images):
+    model = acclimate.fit(images, method="uncertainty", steps=40, device="cuda")
+    assert acclimate.evaluate(model, images, scenarios="clean").average > 90
