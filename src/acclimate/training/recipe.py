@@ -24,6 +24,7 @@ class Recipe:
     keep_best: bool = False  # by the worst validation stream; else the last step's weights
     includes_current: bool = False
     context_channels: int = 12  # of the paper's networks
+    filters: int = 128  # of the paper's networks
 
     def plain(self) -> Self:
         """Every sample exactly as it was given: no augmentation, and no junk among them."""

@@ -40,7 +40,8 @@ class Run:
             networks: Networks
             if self.recipe.preset == "paper":
                 shape = self.samples.x.shape[1:]
-                networks = PaperNetworks(shape, self.classes, self.recipe.context_channels)
+                widths = self.recipe.context_channels, self.recipe.filters
+                networks = PaperNetworks(shape, self.classes, *widths)
             else:
                 networks = FastNetworks(self.body(encoder), self.classes)
             return Learner(Recurrence(networks, method, self.recipe.includes_current))
