@@ -92,6 +92,13 @@ def filled(path, model, sample, count):
     return path
 
 
+def cache(path):
+    """Put a store in the page cache, as long use would. Some virtual machines drop idle pages."""
+    with path.open("rb") as file:
+        while file.read(1 << 24):
+            pass
+
+
 def make_samples(model):
     shape, random = model.preprocessor.shape, np.random.default_rng(0)
     if np.dtype(model.preprocessor.dtype) != np.uint8:
@@ -126,6 +133,7 @@ def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):
     with ExitStack() as stack:
         servers = [stack.enter_context(started(*command)) for command, *_ in plans.values()]
         for _ in range(rounds):
+            cache(work / "many.db")
             for server, (_, streams, keyed) in zip(servers, plans.values(), strict=True):
                 load(server.port, bodies, streams, seconds / 10, CONNECTIONS, keyed)  # to warm up
                 server.measure(bodies, streams, seconds, keyed)
