@@ -1,0 +1,130 @@
+"""One trained model and its folder: Acclimate's own as `fit` saves it, or a rival's weights."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import safetensors.torch
+
+from acclimate.bench import results
+from acclimate.bench.datasets.base import Arrays, Splits
+from acclimate.bench.methods import Method, Rival
+from acclimate.bench.results import Training
+from acclimate.data import read
+from acclimate.errors import ModelError
+from acclimate.evaluation import Samples
+from acclimate.files import replacing
+from acclimate.fitting import fit
+from acclimate.fitting.settings import Settings
+from acclimate.fitting.workshop import Workshop
+from acclimate.model import Model, load
+from acclimate.training.checkpoint import PATTERN, discard
+from acclimate.training.progress import progress
+from acclimate.training.recipe import Recipe
+from acclimate.training.run import Run
+from acclimate.training.trainer import seeded
+
+MODEL, WEIGHTS, RECORD = "model", "weights.safetensors", "training.json"
+CHECKED = 300  # samples of each validation stream, by which the paper preset picks its checkpoint
+LIBRARIES = ("acclimate", "torch", "onnxruntime", "numpy")
+
+
+class Entrant:
+    def __init__(
+        self, method: Method, splits: Splits, recipe: Recipe, seed: int, device: str, folder: Path
+    ) -> None:
+        self.method, self.splits, self.recipe, self.folder = method, splits, recipe, folder
+        self.checkpoints = folder / "checkpoints"
+        settings = Settings(
+            seed=seed,
+            steps=recipe.steps,
+            augment=recipe.augment,
+            device=device,
+            checkpoints=self.checkpoints,
+        )
+        self.workshop = Workshop(read(splits.train), settings)
+        fold = self.workshop.fold(self.workshop.streams)
+        self.fold = replace(fold, run=replace(fold.run, recipe=recipe))
+
+    def samples(self, split: Arrays) -> Samples:
+        return self.workshop.other_samples(self.fold, read(split))
+
+    def train(self) -> Training:
+        """Unless that is done. The record is written last, so it marks a whole model."""
+        if not (self.folder / RECORD).exists():
+            resumed, start = any(self.checkpoints.glob(PATTERN)), perf_counter()
+            if isinstance(self.method.trains, str):
+                self._fit(self.method.trains).save(self.folder / MODEL)
+            else:
+                self._train_rival(self._build(self.method.trains))
+            results.save(self.folder / RECORD, self._record(perf_counter() - start, resumed))
+            discard(self.checkpoints)
+        return results.load(self.folder / RECORD, Training)
+
+    def open(self) -> Model | Rival:
+        if isinstance(self.method.trains, str):
+            return load(self.folder / MODEL)
+        rival = self._build(self.method.trains)
+        try:
+            rival.load_state_dict(safetensors.torch.load_file(self.folder / WEIGHTS))
+        except (RuntimeError, safetensors.SafetensorError) as error:
+            raise ModelError(f"delete {self.folder} to train it again: {error}") from None
+        return rival.to(self.workshop.device).eval()
+
+    def _fit(self, method: str) -> Model:
+        workshop, settings = self.workshop, self.workshop.settings
+        if self.recipe == workshop.recipe:  # then the figures are those of what users get
+            return fit(
+                workshop.data,
+                method=method,
+                seed=settings.seed,
+                steps=settings.steps,
+                augment=settings.augment,
+                device=settings.device,
+                checkpoints=self.checkpoints,
+            )
+        with progress(self.recipe.steps) as advance:
+            return workshop.train(self.fold, method, advance, validation=self._validation())
+
+    def _build(self, make: Callable[[Run], Rival]) -> Rival:
+        with seeded(self.fold.run.seed):
+            return make(self.fold.run)
+
+    def _train_rival(self, rival: Rival) -> None:
+        recipe, name = self.recipe, self.method.training
+        rows = max(1, recipe.mix.rows * recipe.mix.length // rival.batches.length)
+        run = replace(self.fold.run, recipe=replace(recipe, mix=replace(rival.batches, rows=rows)))
+        with progress(recipe.steps) as advance:
+            report = partial(advance, f"Training {name}")
+            run.train(rival, name, validation=self._validation(), advance=report)
+        weights = {key: value.cpu().contiguous() for key, value in rival.state_dict().items()}
+        with replacing(self.folder / WEIGHTS) as draft:
+            draft.write_bytes(safetensors.torch.save(weights))
+
+    def _validation(self) -> Samples | None:
+        if not self.recipe.keep_best:
+            return None
+        samples, rng = self.samples(self.splits.validation), np.random.default_rng(0)
+        few = {
+            name: rng.permutation(rows)[:CHECKED] for name, rows in samples.rows_by_stream.items()
+        }
+        return replace(samples, rows_by_stream=few)
+
+    def _record(self, seconds: float, resumed: bool) -> Training:
+        recipe = self.recipe
+        return Training(
+            preset=recipe.preset,
+            steps=recipe.steps,
+            augment=recipe.augment,
+            filters=recipe.filters if recipe.preset == "paper" else None,
+            learning_rate=recipe.learning_rate,
+            seconds=seconds,
+            resumed=resumed,
+            device=str(self.workshop.device),
+            versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        )

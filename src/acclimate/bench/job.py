@@ -1,0 +1,75 @@
+"""Scoring every method that shares one training. Finished parts are skipped."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+
+from acclimate.bench import results
+from acclimate.bench.datasets import Splits
+from acclimate.bench.entrant import Entrant
+from acclimate.bench.methods import Method
+from acclimate.bench.results import Result
+from acclimate.evaluation import score
+from acclimate.evaluation.scoring import default_shuffles
+from acclimate.training.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    dataset: str
+    splits: Splits
+    checksum: str
+    out: Path
+    folder: Path  # within `out`
+    methods: tuple[Method, ...]
+    recipe: Recipe
+    tuned: bool
+    seed: int = 0
+    split: str
+    scenarios: tuple[str, ...]
+    shuffles: int | None
+    noise: float
+
+    @property
+    def scores(self) -> str:
+        return f"{self.split}-{self.shuffles or 'default'}-shuffles-{self.noise}-noise"
+
+    def file(self, method: Method, scenario: str) -> Path:
+        return self.out / self.folder / self.scores / f"{method.name}.{scenario}.json"
+
+    def unscored(self) -> Iterator[tuple[Method, str]]:
+        for method in self.methods:
+            yield from ((method, s) for s in self.scenarios if not self.file(method, s).exists())
+
+    def run(self, device: str) -> None:
+        place = self.out / self.folder
+        entrant = Entrant(self.methods[0], self.splits, self.recipe, self.seed, device, place)
+        training = entrant.train()
+        trained, samples = entrant.open(), entrant.samples(getattr(self.splits, self.split))
+        for method, scenario in self.unscored():
+            predictor = method.adapts(trained) if method.adapts else trained
+            shuffles, start = self.shuffles or default_shuffles(scenario, samples), perf_counter()
+            scored = score(
+                predictor, samples, scenario, shuffles=shuffles, noise=self.noise, seed=self.seed
+            )
+            result = Result(
+                dataset=self.dataset,
+                method=method.name,
+                seed=self.seed,
+                scenario=scenario,
+                average=scored.average,
+                worst=scored.worst,
+                looks_ahead=predictor.looks_ahead,
+                tuned=self.tuned,
+                split=self.split,
+                shuffles=shuffles,
+                noise=self.noise,
+                note=self.splits.note,
+                data_sha256=self.checksum,
+                folder=self.folder.as_posix(),
+                scoring_seconds=perf_counter() - start,
+                training=training,
+                score=scored,
+            )
+            results.save(self.file(method, scenario), result)

@@ -1,0 +1,70 @@
+"""What a rival method is: a loss for the trainer, and answers for the evaluator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from acclimate.evaluation.scenarios import EPISODE
+from acclimate.training.episodes import Episodes, Mix
+from acclimate.training.recipe import PRESETS
+from acclimate.training.run import Run
+
+# Kinds of batches. The number of rows follows from the preset's batch size.
+EPISODIC = Mix(length=EPISODE, visit=(EPISODE, EPISODE))  # each row from one stream
+BALANCED = replace(EPISODIC, visit=(1, 1))  # each sample from any stream, all streams alike
+SHUFFLED = replace(BALANCED, balance=1)  # all samples alike
+
+
+class Rival(nn.Module):
+    """`forward` gives the logits of a training batch, or of up to 50 samples of one stream."""
+
+    looks_ahead = False
+    batches = SHUFFLED
+
+    def loss(self, episodes: Episodes) -> Tensor:
+        return functional.cross_entropy(self(episodes.x), episodes.labels)
+
+    def answer(self, stream: Tensor) -> Tensor:
+        """The logits of a new stream's samples. It must leave the model as it found it."""
+        return torch.cat([self(batch) for batch in stream.split(EPISODE)])
+
+    @torch.no_grad()
+    def predict_episodes(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        self.eval()
+        logits = torch.stack([self.answer(self.tensor(stream)) for stream in x])
+        return logits.softmax(-1).cpu().numpy(), np.ones(x.shape[:2], np.float32)
+
+    def tensor(self, x: NDArray[Any]) -> Tensor:
+        return torch.tensor(x, device=next(self.parameters()).device)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A row of the tables. Methods with the same `trains` share one trained model."""
+
+    name: str
+    trains: Callable[[Run], Rival] | str  # a `Rival` class, or one of the methods of `fit`
+    adapts: Callable[[Any], Rival] | None = None  # wraps the trained model at test time
+    presets: tuple[str, ...] = PRESETS
+
+    @property
+    def training(self) -> str:
+        return self.trains if isinstance(self.trains, str) else self.trains.__name__.lower()
+
+
+def by_episode(samples: Tensor) -> Tensor:
+    """N samples as E x L: the rows of an episodic batch, or one row at test time."""
+    return samples.unflatten(0, (-1, min(len(samples), EPISODE)))
+
+
+def swap(model: nn.Module, kind: type[nn.Module], make: Callable[[Any], nn.Module]) -> None:
+    """Replace each layer of that `kind` with what `make` makes of it."""
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, kind):
+            model.set_submodule(name, make(layer))
