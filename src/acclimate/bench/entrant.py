@@ -1,7 +1,6 @@
 """One trained model and its folder: Acclimate's own as `fit` saves it, or a rival's weights."""
 
 import platform
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -26,7 +25,6 @@ from acclimate.model import Model, load
 from acclimate.training.checkpoint import PATTERN, discard
 from acclimate.training.progress import progress
 from acclimate.training.recipe import Recipe
-from acclimate.training.run import Run
 from acclimate.training.trainer import seeded
 
 MODEL, WEIGHTS, RECORD = "model", "weights.safetensors", "training.json"
@@ -61,7 +59,7 @@ class Entrant:
             if isinstance(self.method.trains, str):
                 self._fit(self.method.trains).save(self.folder / MODEL)
             else:
-                self._train_rival(self._build(self.method.trains))
+                self._train_rival(self.build())
             results.save(self.folder / RECORD, self._record(perf_counter() - start, resumed))
             discard(self.checkpoints)
         return results.load(self.folder / RECORD, Training)
@@ -69,12 +67,18 @@ class Entrant:
     def open(self) -> Model | Rival:
         if isinstance(self.method.trains, str):
             return load(self.folder / MODEL)
-        rival = self._build(self.method.trains)
+        rival = self.build()
         try:
             rival.load_state_dict(safetensors.torch.load_file(self.folder / WEIGHTS))
         except (RuntimeError, safetensors.SafetensorError) as error:
             raise ModelError(f"delete {self.folder} to train it again: {error}") from None
         return rival.to(self.workshop.device).eval()
+
+    def build(self) -> Rival:
+        """A rival, untrained."""
+        assert not isinstance(self.method.trains, str)
+        with seeded(self.fold.run.seed):
+            return self.method.trains(self.fold.run)
 
     def _fit(self, method: str) -> Model:
         workshop, settings = self.workshop, self.workshop.settings
@@ -90,10 +94,6 @@ class Entrant:
             )
         with progress(self.recipe.steps) as advance:
             return workshop.train(self.fold, method, advance, validation=self._validation())
-
-    def _build(self, make: Callable[[Run], Rival]) -> Rival:
-        with seeded(self.fold.run.seed):
-            return make(self.fold.run)
 
     def _train_rival(self, rival: Rival) -> None:
         recipe, name = self.recipe, self.method.training
