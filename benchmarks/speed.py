@@ -17,9 +17,9 @@ from time import perf_counter
 import numpy as np
 import reference
 import torch
-from acclimate.bench.datasets.mnist import TRAINING_COUNTS
 
 import acclimate
+from acclimate.bench.datasets.mnist import TRAINING_COUNTS
 from acclimate.fitting.settings import Settings
 
 SHAPE, CLASSES = (1, 28, 28), 10
