@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from acclimate.evaluation import Evaluation, evaluate
     from acclimate.fitting import Assessment, assess, fit
     from acclimate.model import Model, load
-    from acclimate.runtime import Prediction, Streams
+    from acclimate.runtime import Prediction, Predictions, Streams
 
 __all__ = [
     "AcclimateError",
@@ -28,6 +28,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Prediction",
+    "Predictions",
     "SampleError",
     "SettingError",
     "StoreError",
@@ -51,6 +52,7 @@ _HOMES = {
     "Model": "model",
     "load": "model",
     "Prediction": "runtime",
+    "Predictions": "runtime",
     "Streams": "runtime",
 }
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,7 +7,10 @@ from playwright.sync_api import sync_playwright
 
 @pytest.fixture
 def browser_page():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=chromium)
         yield browser.new_page()
         browser.close()

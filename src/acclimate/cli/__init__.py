@@ -2,11 +2,19 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from acclimate.cli.assess import assess
+from acclimate.cli.bench import bench
+from acclimate.cli.demo import demo
+from acclimate.cli.evaluate import evaluate
+from acclimate.cli.export import export
+from acclimate.cli.fit import fit
+from acclimate.cli.inspect import inspect
+from acclimate.cli.predict import predict
+from acclimate.cli.serve import serve
+from acclimate.cli.streams import streams
 from acclimate.errors import AcclimateError
 
 app = typer.Typer(
@@ -16,20 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-@app.callback()
-def _root() -> None:
-    pass
-
-
-for _name in "demo inspect assess fit evaluate predict serve streams export bench".split():  # noqa: SIM905
-    if find_spec(f"acclimate.cli.{_name}"):
-        _command = getattr(import_module(f"acclimate.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command()(_command)
+for command in demo, inspect, assess, fit, evaluate, predict, serve, export, bench:
+    app.command()(command)
+app.add_typer(streams, name="streams")
 
 
 def main() -> None:
@@ -39,5 +36,11 @@ def main() -> None:
     try:
         app(prog_name="acclimate")
     except (AcclimateError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except ModuleNotFoundError as error:  # a serving install has few of the dependencies
+        _fail(f"this command needs the package {error.name!r}; install acclimate in full")
+
+
+def _fail(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

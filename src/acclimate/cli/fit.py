@@ -71,7 +71,7 @@ def fit(
     record = model.manifest.training
     print(
         f"Saved the {model.manifest.method} model in {out}: {len(model.labels)} classes, "
-        f"{record['samples']:,} samples of {record['streams']:,} streams, {record['steps']:,} steps."
+        f"{record['samples']:,} samples of {record['streams']:,} streams."
     )
     if record["validation"]:
         kept = record["validation"][-1]

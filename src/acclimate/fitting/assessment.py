@@ -105,12 +105,13 @@ def judge(trial: Trial, *, folds: int, steps: int, augmented: bool) -> Assessmen
     by_position = _by_position(trial.openings[ADAPTIVE]) - _by_position(trial.openings[STATIC])
     behind = np.flatnonzero(by_position.cumsum() < 0)
     break_even = int(behind[-1]) + 2 if len(behind) else 1
-    assert leads[STATIC].interval is not None  # there are at least two streams
+    interval = leads[STATIC].interval
+    assert interval is not None  # there are at least two streams
     return Assessment(
         verdict=verdict,
         reason=reason,
         gain=leads[STATIC].mean,
-        interval=leads[STATIC].interval,
+        interval=interval,
         order="time" if trial.timed else "shuffled",
         gain_in_file_order=recorded,
         harmed={

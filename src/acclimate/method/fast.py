@@ -33,7 +33,7 @@ class FastNetworks(Networks):
         self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
         self.cue_width = self.steering.width if self.steering else 1
         self.width = self.cue_width + STYLE
-        self.project = nn.Linear(body.outputs, HIDDEN + STYLE)
+        self.project = nn.Linear(body.outputs, HIDDEN + STYLE, bias=False)
         self.recall = Recall(STYLE, self.decays)
         reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
         self.modulate = silent_mlp(reading, 128, 2 * HIDDEN)

@@ -32,7 +32,7 @@ class Recall(nn.Module):
         )
 
     def forward(self, own: Tensor, sums: Tensor, mass: Tensor) -> Tensor:
-        """`own` is N x size, `sums` N x J x size, and `mass`, the sums of the weights, N x J x 1."""
+        """`own` is N x size, `sums` N x J x size, and `mass`, the summed weights, N x J x 1."""
         means = (sums + PRIOR_MASS * self.initial_context) / (mass + PRIOR_MASS)
         candidates = torch.cat([own[:, None], means], dim=1)
         agreement = (candidates @ candidates.transpose(1, 2)).flatten(1) * (4 / self.size)

@@ -37,6 +37,7 @@ class Mix:
     repeats: bool = True  # a visit's samples are drawn with replacement
     balance: float = 0  # a stream is drawn in proportion to its size to this power
     reset: float = 1  # else the change of stream is unannounced
+    alone: float = 0  # the state is reset before every sample
     runs: float = 0  # classes come in runs
     crowded: float = 0  # some or all of the samples are other streams'
     littered: float = 0  # up to half of the samples are junk
@@ -60,9 +61,10 @@ class EpisodeSampler:
         fresh, junk = np.zeros((2, total), bool)
         at = 0
         while at < total:
-            count = min(rng.integers(*mix.visit, endpoint=True), mix.length - at % mix.length)
+            count = min(int(rng.integers(*mix.visit, endpoint=True)), mix.length - at % mix.length)
             here = np.arange(at, at + count)
             fresh[at] = at % mix.length == 0 or rng.random() < mix.reset
+            fresh[here] |= rng.random() < mix.alone
             streams[here], visits[here] = self._draw_streams(rng, 1), at
             rows[here] = self._visit(rng, self.streams[streams[at]], count)
             if rng.random() < mix.crowded:

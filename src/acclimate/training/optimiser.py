@@ -46,8 +46,10 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 def optimisers_for(method: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Each group's `peak` is the rate that the schedule scales."""
     own = {p for m in method.modules() if isinstance(m, OwnBody) for p in m.parameters()}
-    hidden = {layer.weight for layer in _normalised_layers(method)} if recipe.muon_rate else set()
-    matrices, decayed, plain = [], [], []
+    hidden = {layer.weight for layer in _hidden_layers(method)} if recipe.muon_rate else set()
+    matrices: list[Tensor] = []
+    decayed: list[Tensor] = []
+    plain: list[Tensor] = []
     for weight in method.parameters():
         if not weight.requires_grad or weight in own:
             continue
@@ -69,7 +71,7 @@ def optimisers_for(method: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
     return [adam, Muon([{"params": matrices, "peak": recipe.muon_rate}], 0, decay)]
 
 
-def _normalised_layers(method: nn.Module) -> list[nn.Linear | nn.Conv2d]:
-    """Those before a batch norm, which is why they have no bias. Their scale does not matter."""
+def _hidden_layers(method: nn.Module) -> list[nn.Linear | nn.Conv2d]:
+    """The wide inner layers. They are the ones without a bias: a later layer supplies it."""
     layers = (each for each in method.modules() if isinstance(each, nn.Linear | nn.Conv2d))
     return [layer for layer in layers if layer.bias is None]

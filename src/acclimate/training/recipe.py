@@ -58,6 +58,7 @@ REAL_STREAMS = Mix(
     repeats=False,
     balance=0.5,
     reset=0.6,
+    alone=0.05,
     runs=0.12,
     crowded=0.1,
     littered=0.06,

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +59,7 @@ class Run:
 
     def train(
         self,
-        method: nn.Module,
+        method: Any,
         name: str,
         *,
         validation: Samples | None = None,
@@ -76,18 +78,18 @@ class Run:
                 episodes = change(episodes)
             return episodes
 
-        checkpoint = self.checkpoints and Checkpoint(
-            self.checkpoints,
-            *(name, self.recipe, self.seed, *method.state_dict().values()),
-            *(samples.x, samples.labels, samples.rows, samples.sizes),
-            *((validation.x, validation.labels, validation.rows) if validation else ()),
-        )
+        checkpoint = None
+        if self.checkpoints:
+            ingredients = [name, self.recipe, self.seed, *method.state_dict().values()]
+            for each in filter(None, (samples, validation)):
+                ingredients += [each.x, each.labels, each.rows, each.sizes]
+            checkpoint = Checkpoint(self.checkpoints, *ingredients)
         return train(
             method.to(self.device),
             draw,
             self.recipe,
             seed=self.seed,
-            validate=validation and (lambda: score(method, validation, "clean", shuffles=1)),  # type: ignore[arg-type]
+            validate=validation and partial(score, method, validation, "clean", shuffles=1),
             checkpoint=checkpoint,
             advance=advance,
         )

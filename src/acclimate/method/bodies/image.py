@@ -44,7 +44,7 @@ class ImageBody(SteeredBody):
 
     def _stack(self, widths: tuple[int, int, int], outputs: int, deep: bool) -> nn.Module:
         first, channels, last = widths
-        layers = [
+        layers: list[nn.Module] = [
             convolution(4 * self.channels, first),
             convolution(first, channels, stride=(2, 2)),
         ]
