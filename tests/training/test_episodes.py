@@ -28,7 +28,6 @@ def test_samples_keep_their_label_and_stream(sizes, seed):
     assert np.array_equal(episodes.labels.numpy()[real], rows[real] % 5)
     assert np.array_equal(episodes.streams, np.repeat(np.arange(len(sizes)), sizes)[rows])
     assert episodes.fresh[:, 0].all()
-    assert all(len(episodes.streams[episodes.visits == v].unique()) == 1 for v in episodes.visits)
 
 
 def test_the_papers_episodes_are_one_uniformly_drawn_stream_each():

@@ -15,7 +15,7 @@ from acclimate.training.progress import Advance
 
 FEWEST_STREAMS = 4  # two folds of two, so that each held-out stream has another to swap with
 MOST_FOLDS = 4
-SHORTEST_FOLD = {1: 400, 2: 250, 3: 150}  # steps, by the dimensions of a sample
+SHORTEST_FOLD = {1: 150, 2: 250, 3: 150}  # steps, by the dimensions of a sample
 OPENING = 50  # samples at the start of a stream, over which the break-even point is sought
 
 ADAPTIVE, STATIC, SWAPPED = "uncertainty", "static", "swapped"

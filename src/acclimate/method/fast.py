@@ -13,7 +13,7 @@ from torch.nn import functional
 from acclimate.method.bodies import Body, SteeredBody
 from acclimate.method.layers import silent_mlp
 from acclimate.method.networks import Features, Masks, Networks
-from acclimate.method.recall import PRIOR_MASS, Recall
+from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall
 
 DECAYS = (0.6, 0.88, 0.97)
 CUE, STYLE, HIDDEN = 32, 64, 256
@@ -33,8 +33,8 @@ class FastNetworks(Networks):
         self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
         self.cue_width = self.steering.width if self.steering else 1
         self.width = self.cue_width + STYLE
-        self.project = nn.Linear(body.outputs, HIDDEN + STYLE, bias=False)
-        self.recall = Recall(STYLE, self.decays)
+        self.project = nn.Linear(body.outputs, HIDDEN + STYLE)
+        self.recall = Recall(STYLE, self.decays, advice=REMARKS if self.steering else 0)
         reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
         self.modulate = silent_mlp(reading, 128, 2 * HIDDEN)
         self.output = nn.Linear(HIDDEN, classes)
@@ -56,7 +56,8 @@ class FastNetworks(Networks):
 
     def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
         hidden, style, *steered = features
-        reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1])
+        remarks = [steered[0][:, CUE : CUE + REMARKS]] if steered else []
+        reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1], *remarks)
         gain, offset = self.modulate(torch.cat([reading, *steered], dim=1)).split(HIDDEN, dim=1)
         return self.output(functional.relu(hidden * (1 + gain) + offset) * masks[0])
 
@@ -70,7 +71,9 @@ class Steering(nn.Module):
         self.width = 1 + CUE + self.corrector.levels
         self.scout = nn.Sequential(body.scout(), nn.Linear(body.scout_outputs, CUE))
         self.recall = Recall(CUE, decays)
-        self.control = silent_mlp(self.recall.outputs, 64, self.corrector.controls)
+        steady = self.corrector.steady_controls
+        self.control = silent_mlp(self.recall.outputs, 64, self.corrector.controls - steady)
+        self.steady_control = silent_mlp(CUE + REMARKS, 64, steady) if steady else None
         self.outputs = self.recall.outputs + self.corrector.controls
 
     def glance(self, x: Tensor) -> list[Tensor]:
@@ -81,5 +84,7 @@ class Steering(nn.Module):
         mass = sums[..., :1]
         reading = self.recall(cue[:, 1 : 1 + CUE], sums[..., 1 : 1 + CUE], mass)
         controls = self.control(reading)
+        if self.steady_control is not None:
+            controls = torch.cat([self.steady_control(reading[:, : CUE + REMARKS]), controls], 1)
         levels = sums[..., 1 + CUE : self.width] / (mass + PRIOR_MASS)
         return self.corrector(x, controls, levels), reading, controls

@@ -16,8 +16,8 @@ from acclimate.training.episodes import JUNK, Episodes
 Augmentation = Callable[[Episodes], Episodes]
 
 TURN = SHEAR = math.radians(5)  # together they tilt no line by more than 10 degrees
-ZOOM, SHIFT, RIPPLE, GAMMA, TINT, IMAGE_NOISE = 0.12, 0.2, 0.04, 0.4, 0.1, 0.4
-OWN_SHARE = 0.3  # of an image's distortion; the rest is its visit's
+ZOOM, SHIFT, RIPPLE, GAMMA, TINT, IMAGE_NOISE = 0.16, 0.2, 0.05, 0.5, 0.1, 0.4
+OWN_SHARE = 0.1  # of an image's distortion; the rest is its visit's
 NOISY_VISITS, PARTLY_NOISY_VISITS = 0.2, 0.35
 
 

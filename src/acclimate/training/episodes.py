@@ -39,7 +39,7 @@ class Mix:
     reset: float = 1  # else the change of stream is unannounced
     alone: float = 0  # the state is reset before every sample
     runs: float = 0  # classes come in runs
-    crowded: float = 0  # some or all of the samples are other streams'
+    crowded: float = 0  # of a row: some or all of its samples are other streams'
     littered: float = 0  # up to half of the samples are junk
     recorded: float = 0  # the samples come in time order
 
@@ -61,17 +61,20 @@ class EpisodeSampler:
         fresh, junk = np.zeros((2, total), bool)
         at = 0
         while at < total:
-            count = min(int(rng.integers(*mix.visit, endpoint=True)), mix.length - at % mix.length)
+            # Crowding lasts a whole row. Short spells would teach a model to expect one always.
+            starts_row = at % mix.length == 0
+            crowded = starts_row and rng.random() < mix.crowded
+            count = mix.length if crowded else int(rng.integers(*mix.visit, endpoint=True))
+            count = min(count, mix.length - at % mix.length)
             here = np.arange(at, at + count)
-            fresh[at] = at % mix.length == 0 or rng.random() < mix.reset
-            fresh[here] |= rng.random() < mix.alone
+            fresh[at] = starts_row or rng.random() < mix.reset
+            fresh[here] |= rng.random() < mix.alone and not crowded
             streams[here], visits[here] = self._draw_streams(rng, 1), at
             rows[here] = self._visit(rng, self.streams[streams[at]], count)
-            if rng.random() < mix.crowded:
-                guests = here[rng.random(count) < rng.uniform(0.1, 2)]
+            if crowded:
+                guests = here[rng.random(count) < rng.uniform(0.1, 3)]
                 streams[guests] = hosts = self._draw_streams(rng, len(guests))
                 rows[guests] = self.rows[self.starts[hosts] + rng.integers(self.sizes[hosts])]
-                visits[guests] = total + guests
             if rng.random() < mix.littered:
                 junk[here] = rng.random(count) < rng.uniform(0, 0.6)
             at += count

@@ -1,4 +1,4 @@
-"""Muon for the encoders' weight matrices, AdamW for everything else."""
+"""Muon for the wide weight matrices, AdamW for everything else."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -46,7 +46,7 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 def optimisers_for(method: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Each group's `peak` is the rate that the schedule scales."""
     own = {p for m in method.modules() if isinstance(m, OwnBody) for p in m.parameters()}
-    hidden = {layer.weight for layer in _hidden_layers(method)} if recipe.muon_rate else set()
+    hidden = {layer.weight for layer in _wide_layers(method)} if recipe.muon_rate else set()
     matrices: list[Tensor] = []
     decayed: list[Tensor] = []
     plain: list[Tensor] = []
@@ -71,7 +71,12 @@ def optimisers_for(method: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
     return [adam, Muon([{"params": matrices, "peak": recipe.muon_rate}], 0, decay)]
 
 
-def _hidden_layers(method: nn.Module) -> list[nn.Linear | nn.Conv2d]:
-    """The wide inner layers. They are the ones without a bias: a later layer supplies it."""
-    layers = (each for each in method.modules() if isinstance(each, nn.Linear | nn.Conv2d))
-    return [layer for layer in layers if layer.bias is None]
+def _wide_layers(method: nn.Module) -> list[nn.Linear | nn.Conv2d]:
+    """Those that suit Muon: not the thin ones, and not the classifier itself."""
+    return [
+        layer
+        for name, layer in method.named_modules()
+        if isinstance(layer, nn.Linear | nn.Conv2d)
+        and min(layer.weight.flatten(1).shape) >= 16
+        and not name.endswith("output")
+    ]

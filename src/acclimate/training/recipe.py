@@ -59,11 +59,11 @@ REAL_STREAMS = Mix(
     balance=0.5,
     reset=0.6,
     alone=0.05,
-    runs=0.12,
-    crowded=0.1,
+    runs=0.1,
+    crowded=0.14,
     littered=0.06,
 )
-STEPS_PER_ROOT_SAMPLE = {"image": 18, "window": 12, "vector": 6}
+STEPS_PER_ROOT_SAMPLE = {"image": 18, "window": 12, "vector": 4}
 
 
 def fast_recipe(samples: int, dimensions: int, timed: bool) -> Recipe:

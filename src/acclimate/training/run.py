@@ -89,7 +89,9 @@ class Run:
             draw,
             self.recipe,
             seed=self.seed,
-            validate=validation and partial(score, method, validation, "clean", shuffles=1),
+            validate=partial(score, method, validation, "clean", shuffles=1)
+            if validation
+            else None,
             checkpoint=checkpoint,
             advance=advance,
         )

@@ -30,7 +30,7 @@ class _Ungated(nn.Module):
         super().__init__()
         self.reader, self.outputs = reader, outputs
 
-    def forward(self, own: Tensor, sums: Tensor, mass: Tensor) -> Tensor:
+    def forward(self, own: Tensor, sums: Tensor, mass: Tensor, *advice: Tensor) -> Tensor:
         reading = torch.cat([self.reader(own, sums[:, 0]), own], dim=1)
         return functional.pad(reading, (0, self.outputs - reading.shape[1]))
 

@@ -21,9 +21,7 @@ class Erm(Rival):
         else:
             self.body = run.body()
             self.width, dropout = HIDDEN, FastNetworks.dropout
-        # Without a bias the fast preset trains it with Muon, as it does the default model's.
-        bias = run.recipe.preset == "paper"
-        self.hidden = nn.Sequential(nn.Linear(self.body.outputs, self.width, bias), nn.ReLU())
+        self.hidden = nn.Sequential(nn.Linear(self.body.outputs, self.width), nn.ReLU())
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.width, run.classes)
 

@@ -21,6 +21,7 @@ class Corrector(nn.Module, ABC):
     """Undoes what a stream does to its samples, as far as its `controls` say."""
 
     controls: int
+    steady_controls = 0  # how many of the first see the sample only through the gate
     levels = 0
 
     def level(self, x: Tensor) -> Tensor:

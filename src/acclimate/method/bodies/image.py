@@ -72,6 +72,7 @@ class Warp(Corrector):
     basis: Tensor
     off_diagonal: Tensor
     controls = 6
+    steady_controls = 1  # one sample cannot tell a turned 6 from a 9, but it can be centred
 
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__()
