@@ -10,13 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.bodies import Body, SteeredBody
+from acclimate.method.bodies import Body, ImageBody, SteeredBody
+from acclimate.method.guidance import Sketch, kinship_loss
 from acclimate.method.layers import silent_mlp
 from acclimate.method.networks import Features, Masks, Networks
 from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall
 
 DECAYS = (0.6, 0.88, 0.97)
 CUE, STYLE, HIDDEN = 32, 64, 256
+GUIDANCE = 0.3  # the weight of each guiding loss
 
 
 class FastNetworks(Networks):
@@ -38,6 +40,9 @@ class FastNetworks(Networks):
         reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
         self.modulate = silent_mlp(reading, 128, 2 * HIDDEN)
         self.output = nn.Linear(HIDDEN, classes)
+        self.sketch = (
+            Sketch(body.channels, body.size, classes) if isinstance(body, ImageBody) else None
+        )
 
     def glance(self, x: Tensor) -> Tensor:
         one = torch.ones_like(x.flatten(1)[:, :1], dtype=torch.float32)
@@ -52,14 +57,23 @@ class FastNetworks(Networks):
             x, *steered = self.steering(x, cue, sums)
         hidden, style = self.project(self.body(x)).split([HIDDEN, STYLE], dim=1)
         style = functional.layer_norm(style, (STYLE,))
-        return (hidden, style, *steered), torch.cat([cue, style], dim=1)
+        return (x, hidden, style, *steered), torch.cat([cue, style], dim=1)
 
     def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
-        hidden, style, *steered = features
+        _, hidden, style, *steered = features
         remarks = [steered[0][:, CUE : CUE + REMARKS]] if steered else []
         reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1], *remarks)
         gain, offset = self.modulate(torch.cat([reading, *steered], dim=1)).split(HIDDEN, dim=1)
         return self.output(functional.relu(hidden * (1 + gain) + offset) * masks[0])
+
+    def guidance(self, cue: Tensor, features: Features, labels: Tensor, streams: Tensor) -> Tensor:
+        if self.steering is None:
+            return cue.new_zeros(())
+        real = labels >= 0
+        loss = kinship_loss(cue[real, 1 : 1 + CUE], streams[real])
+        if self.sketch is not None:
+            loss = loss + functional.cross_entropy(self.sketch(features[0])[real], labels[real])
+        return GUIDANCE * loss
 
 
 class Steering(nn.Module):

@@ -36,6 +36,10 @@ class Networks(nn.Module, ABC):
     def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
         """Logits of each dropout pass, T x N x K."""
 
+    def guidance(self, cue: Tensor, features: Features, labels: Tensor, streams: Tensor) -> Tensor:
+        """A further training loss. Samples with a negative label take no part in it."""
+        return cue.new_zeros(())
+
     def draw_masks(self, passes: int, samples: int = 1) -> list[Tensor]:
         keep, device = 1 - self.dropout, self.decays.device
         return [

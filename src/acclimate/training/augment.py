@@ -75,12 +75,11 @@ class ImageAugmentation:
 class VectorAugmentation:
     """Offsets like those between the training streams, small gains, and Gaussian noise."""
 
-    def __init__(
-        self, offsets: Tensor, strength: float = 0.5, gain: float = 0.1, noise: float = 0.3
-    ) -> None:
+    strength, gain, noise = 0.5, 0.1, 0.3
+
+    def __init__(self, offsets: Tensor) -> None:
         """`offsets` holds, for some streams, how far their numeric columns lie from the rest."""
         self.offsets = offsets
-        self.strength, self.gain, self.noise = strength, gain, noise
 
     def __call__(self, episodes: Episodes) -> Episodes:
         offsets = self.offsets.to(episodes.x.device)
@@ -97,15 +96,7 @@ class VectorAugmentation:
 class WindowAugmentation:
     """A gain, an offset and a little cross-talk for each channel; a change of pace; noise."""
 
-    def __init__(
-        self,
-        gain: float = 0.2,
-        offset: float = 0.2,
-        talk: float = 0.1,
-        pace: float = 0.15,
-        noise: float = 0.1,
-    ) -> None:
-        self.gain, self.offset, self.talk, self.pace, self.noise = gain, offset, talk, pace, noise
+    gain, offset, talk, pace, noise = 0.2, 0.2, 0.1, 0.15, 0.1
 
     def __call__(self, episodes: Episodes) -> Episodes:
         x = episodes.x

@@ -6,15 +6,11 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from acclimate.method import FastNetworks, Recurrence
-from acclimate.method.fast import CUE
 from acclimate.method.step import entropy
 from acclimate.method.unrolled import Unrolled
 from acclimate.training.episodes import JUNK, Episodes
-
-KINSHIP = 0.3  # the weight of the loss that draws a stream's cues together
 
 
 class Learner(nn.Module):
@@ -68,9 +64,7 @@ class Learner(nn.Module):
         log_probabilities = logits.log_softmax(1)
         own_class = log_probabilities.gather(1, episodes.labels.clamp(min=0)[:, None])[:, 0]
         loss = -torch.where(junk, log_probabilities.mean(1), own_class).mean()
-        if isinstance(networks, FastNetworks) and networks.steering:
-            loss = loss + KINSHIP * _kinship_loss(cue[:, 1 : 1 + CUE], episodes.streams, ~junk)
-        return loss
+        return loss + networks.guidance(cue, features, episodes.labels, episodes.streams)
 
     @torch.no_grad()
     def _sequential_bits(self, episodes: Episodes, cue: Tensor) -> Tensor:
@@ -90,11 +84,3 @@ class Learner(nn.Module):
             bits[:, k] = -weight.clamp(min=1e-30).log() / recurrence.log_beta.exp()
         self.train()
         return bits.flatten()
-
-
-def _kinship_loss(cues: Tensor, streams: Tensor, real: Tensor) -> Tensor:
-    """Supervised contrastive loss: among the batch, a cue should pick out its own stream's."""
-    similarity = functional.linear(cues, cues) * (5 / cues.shape[1])
-    log_choice = similarity.fill_diagonal_(-1e4).log_softmax(1)
-    kin = ((streams[:, None] == streams) & real & real[:, None]).fill_diagonal_(False)
-    return -((log_choice * kin).sum(1) / kin.sum(1).clamp(min=1)).mean()

@@ -10,6 +10,7 @@ from acclimate.bench.methods.base import EPISODIC, Rival, swap
 from acclimate.method import FastNetworks, Networks
 from acclimate.method.networks import Features
 from acclimate.method.recall import Recall
+from acclimate.training.episodes import Episodes
 from acclimate.training.run import Run
 
 # Given the size of a context vector, makes a module from (own vector, one sum) to the context.
@@ -48,9 +49,17 @@ class Contextual(Rival):
         return vectors
 
     def forward(self, x: Tensor) -> Tensor:
+        return self._pass(x)[0]
+
+    def loss(self, episodes: Episodes) -> Tensor:
+        logits, cue, features = self._pass(episodes.x)
+        guidance = self.networks.guidance(cue, features, episodes.labels, episodes.streams)
+        return functional.cross_entropy(logits, episodes.labels) + guidance
+
+    def _pass(self, x: Tensor) -> tuple[Tensor, Tensor, Features]:
         cue = self.networks.glance(x)
         features, vectors = self.networks.encode(x, cue, self.pool(cue)[:, None])
-        return self.classify(features, self.pool(vectors))
+        return self.classify(features, self.pool(vectors)), cue, features
 
     def classify(self, features: Features, contexts: Tensor) -> Tensor:
         """One pass, with dropout only in training."""

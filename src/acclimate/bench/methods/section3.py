@@ -51,7 +51,8 @@ class Section3(Rival):
         weights = recurrence.weigh(entropy(logits.softmax(-1).mean(0)))
         features, _ = after.encode(x, cue, weights)
         logits = after.classify(features, contexts, weights, networks.draw_masks(1, len(x)))
-        return functional.cross_entropy(logits[0], episodes.labels)
+        guidance = networks.guidance(cue, features, episodes.labels, episodes.streams)
+        return functional.cross_entropy(logits[0], episodes.labels) + guidance
 
 
 class _LayerNormed(nn.Module):
