@@ -9,8 +9,8 @@ CLASSES = 4
 KINDS = {
     "grey": ((1, 16, 16), lambda x: FastNetworks(ImageBody(x), CLASSES)),
     "colour": ((3, 7, 33), lambda x: FastNetworks(ImageBody(x), CLASSES)),
-    "table": ((7,), lambda x: FastNetworks(VectorBody(x, 5), CLASSES)),
-    "embedding": ((200,), lambda x: FastNetworks(VectorBody(x, 200), CLASSES)),
+    "table": ((7,), lambda x: FastNetworks(VectorBody(x, torch.rand(5) + 0.1), CLASSES)),
+    "embedding": ((200,), lambda x: FastNetworks(VectorBody(x, torch.ones(200)), CLASSES)),
     "window": ((3, 50), lambda x: FastNetworks(WindowBody(x), CLASSES)),
     "own": ((7,), lambda x: FastNetworks(OwnBody(torch.nn.Linear(7, 9), x), CLASSES)),
     "paper": ((1, 16, 16), lambda x: PaperNetworks((1, 16, 16), CLASSES, 2, filters=8)),

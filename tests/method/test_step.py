@@ -144,7 +144,7 @@ def test_images_of_any_size_fit(channels, height, width):
     "body",
     [
         lambda: ImageBody(torch.zeros(2, 3, 48, 48)),
-        lambda: VectorBody(torch.randn(100, 2048), 2048),
+        lambda: VectorBody(torch.randn(100, 2048), torch.ones(2048)),
         lambda: WindowBody(torch.zeros(2, 300, 16)),
     ],
 )

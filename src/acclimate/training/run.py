@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from acclimate.training.checkpoint import Checkpoint
 from acclimate.training.episodes import Episodes, EpisodeSampler
 from acclimate.training.learner import Learner
 from acclimate.training.recipe import Recipe
+from acclimate.training.relevance import relevance
 from acclimate.training.trainer import History, seeded, train
 
 EXAMPLES = 1000
@@ -53,9 +54,12 @@ class Run:
             return OwnBody(encoder, self.examples(2))
         examples = self.examples()
         if examples.ndim == 2:
-            numeric = self.samples.numeric
-            return VectorBody(examples, examples.shape[1] if numeric is None else numeric)
+            return VectorBody(examples, self._relevance)
         return WindowBody(examples) if examples.ndim == 3 else ImageBody(examples)
+
+    @cached_property
+    def _relevance(self) -> Tensor:
+        return relevance(self.samples)
 
     def train(
         self,

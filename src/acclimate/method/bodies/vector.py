@@ -16,22 +16,30 @@ class VectorBody(SteeredBody):
     """Hidden features, beside the input itself so that a linear rule is easy to learn."""
 
     mean: Tensor
+    scale: Tensor
     directions: Tensor
 
-    def __init__(self, examples: Tensor, numeric: int) -> None:
+    def __init__(self, examples: Tensor, relevance: Tensor) -> None:
+        """`relevance` has a factor for each numeric column. Those come first."""
         super().__init__()
+        numeric = len(relevance)
+        self.register_buffer(
+            "scale", functional.pad(relevance, (0, examples.shape[1] - numeric), value=1)
+        )
         self.register_buffer("mean", examples.mean(0))
         examples = self.normalise(examples)
         self.inputs = examples.shape[1]
         self.register_buffer("directions", _main_directions(examples, numeric))
-        ramps = min(16, MOST_RAMPS // max(numeric, 1))
-        self.ramps = Ramps(examples[:, :numeric], ramps) if numeric and ramps >= 4 else None
+        ramps = min(12, MOST_RAMPS // max(numeric, 1))
+        self.ramps = (
+            Ramps(examples[:, :numeric], ramps, relevance) if numeric and ramps >= 4 else None
+        )
         width = self.inputs + (numeric * ramps if self.ramps else 0)
-        self.encoder = dense(width, HIDDEN)
+        self.encoder = nn.Sequential(dense(width, HIDDEN), nn.Dropout(0.4))
         self.outputs = self.inputs + HIDDEN
 
     def normalise(self, x: Tensor) -> Tensor:
-        return x - self.mean
+        return (x - self.mean) * self.scale
 
     def forward(self, x: Tensor) -> Tensor:
         expanded = x if self.ramps is None else torch.cat([x, self.ramps(x)], dim=1)
@@ -49,16 +57,19 @@ class Ramps(nn.Module):
 
     starts: Tensor
     slopes: Tensor
+    heights: Tensor
 
-    def __init__(self, examples: Tensor, count: int) -> None:
+    def __init__(self, examples: Tensor, count: int, heights: Tensor) -> None:
         super().__init__()
         edges = examples.quantile(torch.linspace(0, 1, count + 1), dim=0).T
         self.numeric = examples.shape[1]
         self.register_buffer("starts", edges[:, :-1].contiguous())
-        self.register_buffer("slopes", 1 / edges.diff().clamp(min=0.01))
+        self.register_buffer("slopes", 1 / edges.diff().maximum(heights[:, None] / 100))
+        self.register_buffer("heights", heights[:, None].clone())
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x[:, : self.numeric, None] - self.starts) * self.slopes).clamp(0, 1).flatten(1)
+        steps = ((x[:, : self.numeric, None] - self.starts) * self.slopes).clamp(0, 1)
+        return ((steps - 0.5) * self.heights).flatten(1)
 
 
 class Recentre(Corrector):
