@@ -41,7 +41,9 @@ def accuracies(method, training, held_out, seed):
     model = acclimate.fit(training, method=method, seed=seed)
     if method == "auto":
         print(f"auto chose {model.manifest.method}")
-    return acclimate.evaluate(model, held_out, scenarios="recorded").scenarios["recorded"].per_stream
+    return (
+        acclimate.evaluate(model, held_out, scenarios="recorded").scenarios["recorded"].per_stream
+    )
 
 
 def main():

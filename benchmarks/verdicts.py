@@ -31,7 +31,9 @@ def main():
     for name, shuffled, count in ("planted", False, trials // 4), ("shuffled", True, trials):
         verdicts = Counter()
         for seed in range(count):
-            model = acclimate.fit(table(np.random.default_rng(seed), shuffled), seed=seed, steps=STEPS)
+            model = acclimate.fit(
+                table(np.random.default_rng(seed), shuffled), seed=seed, steps=STEPS
+            )
             verdicts[model.manifest.training["choice"]["verdict"]] += 1
         print(f"{name}: {dict(verdicts)} of {count}", flush=True)
 

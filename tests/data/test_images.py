@@ -82,7 +82,7 @@ def test_mixed_sizes_take_the_typical_shape(tmp_path):
     images = {f"a/b/{k}.png": np.full((*size, 3), 9, np.uint8) for k, size in enumerate(sizes)}
     data = read(write_folder(tmp_path, images))
     preprocessor = fit_preprocessor(data)
-    assert preprocessor == ImagePreprocessor(1, 24, 48)
+    assert (preprocessor.shape, preprocessor.native_size) == ((1, 24, 48), None)
     assert (prepare_all(preprocessor, data) == 9).all()
     assert fit_preprocessor(data, images=GREY) is GREY
 

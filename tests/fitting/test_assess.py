@@ -88,3 +88,10 @@ def test_the_scaler_removes_a_streams_gain_and_offset_but_not_its_categories():
     scaled = scaler.scale(x, scaler.by_stream.repeat(100, axis=0))
     np.testing.assert_allclose(scaled[:100, :2], scaled[100:, :2], atol=0.1)
     assert np.array_equal(scaled[:, 2], x[:, 2])
+
+
+def test_the_report_cannot_replace_the_data(table, cli, tmp_path):
+    table.to_csv(file := tmp_path / "data.csv")
+    run = cli("assess", file, "--steps", 1, "--report", file)
+    assert run.returncode == 2
+    assert "ends in .html" in run.stderr

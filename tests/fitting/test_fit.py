@@ -35,7 +35,10 @@ def test_auto_says_when_there_are_too_few_streams(make_table):
 
 
 def test_auto_chooses_on_validation_streams_and_does_not_train_on_them(make_table):
-    model = acclimate.fit(make_table(streams=16), validation=make_table(12, seed=1), steps=60)
+    new = make_table(12, seed=1)
+    model = acclimate.fit(
+        make_table(streams=16), validation=new.assign(stream=new.stream + "n"), steps=60
+    )
     record = model.manifest.training
     assert (model.manifest.method, record["samples"]) == ("uncertainty", 16 * 60)
     assert record["validation"][-1]["average"] > 80
@@ -130,3 +133,19 @@ def test_bad_settings_are_named(table, options, message):
 def test_one_class_is_refused(images):
     with pytest.raises(acclimate.DataError, match="'label' has 1"):
         acclimate.fit({**images, "label": np.zeros(len(images["x"]), int)})
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (40, 1), (48, 9)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_very_short_windows_and_very_thin_images_train(shape, dtype):
+    x = np.random.default_rng(0).integers(256, size=(40, *shape)).astype(dtype)
+    data = {"x": x, "label": np.arange(40) % 2, "stream": np.arange(40) // 10}
+    model = acclimate.fit(data, method="uncertainty", steps=3)
+    assert acclimate.Streams(model).predict("ana", x[0]).confidence >= 0.5
+
+
+def test_auto_does_not_take_training_streams_for_held_out_ones(make_table):
+    data = make_table(streams=3)
+    seen = make_table(streams=5)  # only two of these are new
+    model = acclimate.fit(data, validation=seen, steps=2)
+    assert "takes 4 streams" in model.manifest.training["choice"]["reason"]

@@ -179,3 +179,43 @@ def test_redis_errors_leave_out_the_password(own_redis):
 def test_another_kind_of_url_is_not_taken_for_a_path():
     with pytest.raises(SettingError, match="not postgres://"):
         open_store("postgres://")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis:/:secret@127.0.0.1:{port}/0",
+        "redis://127.0.0.1:{port}/secret@127.0.0.1:{port}/0",
+        "redis://:secret@127.0.0.1:{port}/prod",
+        "redis://:secret@127.0.0.1:{port}/0?patience=3",
+    ],
+)
+def test_a_malformed_redis_url_is_refused_without_its_password(own_redis, url):
+    with pytest.raises(SettingError, match="a Redis URL reads") as refusal:
+        open_store(url.format(port=own_redis.port))
+    assert "secret" not in str(refusal.value)
+
+
+def test_the_redis_password_may_come_from_the_environment(own_redis, monkeypatch):
+    monkeypatch.setenv("ACCLIMATE_REDIS_PASSWORD", "hunter2")
+    with closing(open_store(f"redis://127.0.0.1:{own_redis.port}")) as store:
+        assert store.get([("ana", "name")]) == [None]
+
+
+def test_a_delete_that_a_reader_keeps_from_erasing_says_so_and_can_be_repeated(tmp_path):
+    with closing(open_store(tmp_path / "s.db")) as store:
+        store.swap([(("PRIVATE", "name"), None, b"value", None)])
+        with closing(sqlite3.connect(tmp_path / "s.db")) as reader:
+            reader.executescript("BEGIN; SELECT * FROM entries;")
+            with pytest.raises(StoreError, match="delete it again"):
+                store.delete("PRIVATE")
+        assert not store.delete("PRIVATE")
+        assert not any(b"PRIVATE" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_sqlite_is_private_and_acknowledges_nothing_once_its_file_is_gone(tmp_path):
+    with closing(open_store(tmp_path / "s.db")) as store:
+        assert (tmp_path / "s.db").stat().st_mode & 0o077 == 0
+        (tmp_path / "s.db").unlink()
+        with pytest.raises(StoreError, match="removed or replaced"):
+            store.swap([(("ana", "name"), None, b"value", None)])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acclimate import DataError, SampleError, SettingError, StoreError, Streams
+from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load
 from acclimate.runtime import batch, records, waves
 from tests.runtime.toys import (
     OVERFLOWING,
@@ -188,3 +188,10 @@ def test_the_stored_format_is_the_documented_one():
     streams.store.swap([(("a", f"state/{MODEL.id}"), state, b"\2" + state[1:], None)])
     with pytest.raises(StoreError, match="newer format 2"):
         streams.predict("a", x[0])
+
+
+def test_keys_from_a_sorted_frame_stay_with_their_rows(table, table_model):
+    rows = table.head(3).assign(stream=list("abc"), key=[7, 8, 9]).iloc[::-1]
+    streams = Streams(load(table_model))
+    for frame in rows, rows.reset_index(drop=True):
+        assert list(streams.predict_many(frame.stream, frame, keys=frame.key).seen) == [1, 1, 1]

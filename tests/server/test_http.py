@@ -193,3 +193,11 @@ def test_a_nested_list_is_answered_or_refused_as_in_python(server, model, fill, 
     [expected] = Streams(model).predict_many("unseen", [x])
     reply = server.post("unseen", {"x": x}, verb="peek").json()
     assert (reply["error"], reply.get("confidence")) == (expected.error, expected.confidence)
+
+
+def test_a_table_takes_null_for_a_missing_value_and_refuses_nan(start, table_model):
+    server = start(model=table_model)
+    row = '{"features": {"a": %s, "b": 0, "colour": "red"}}'
+    refused = server.post("ana", (row % "NaN").encode())
+    assert (refused.status_code, "'a' is NaN" in refused.text) == (422, True)
+    assert server.answer("ana", (row % "null").encode())["seen"] == 1

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from acclimate.cli import options
-from acclimate.errors import SettingError
 
 
 def evaluate(
@@ -38,9 +37,6 @@ def evaluate(
 
     from acclimate import evaluation
 
-    # Also keeps a slip of the hand from writing the report over the data.
-    if report and report.suffix.lower() not in {".html", ".htm"}:
-        raise SettingError(f"--report needs a file name that ends in .html, not {report}")
     result = evaluation.evaluate(
         model, data, against=against, scenarios=scenarios, shuffles=shuffles, noise=noise, seed=seed
     )

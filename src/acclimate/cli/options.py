@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _html_file(path: Path | None) -> Path | None:
+    """Keeps a slip of the hand from writing a report over the data."""
+    if path and path.suffix.lower() not in {".html", ".htm"}:
+        raise BadParameter(f"it needs a file name that ends in .html, not {path}")
+    return path
+
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A table, a folder of images or an .npz file.")
@@ -23,7 +31,10 @@ Window = Annotated[
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object; the rest goes to stderr.")]
 Report = Annotated[
-    Path | None, Option(metavar="FILE.html", help="Also write a self-contained HTML report.")
+    Path | None,
+    Option(
+        metavar="FILE.html", callback=_html_file, help="Also write a self-contained HTML report."
+    ),
 ]
 
 Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
@@ -38,4 +49,9 @@ Backbone = Annotated[
 ]
 Device = Annotated[
     str | None, Option(metavar="D", help="Where to train. [default: cuda if present, else cpu]")
+]
+
+Expire = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Forget a stream after this long without a sample."),
 ]

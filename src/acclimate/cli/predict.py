@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from acclimate.cli.options import Data, ModelFolder
+from acclimate.cli.options import Data, Expire, ModelFolder
 
 
 def predict(
@@ -25,10 +25,11 @@ def predict(
             "Under a new name it counts again.",
         ),
     ] = "",
+    expire: Expire = None,
 ) -> None:
     """Classify unlabelled samples, adapting to each stream. Exits with 1 if any is unusable."""
     from acclimate.model import load
     from acclimate.runtime.job import predict_file
 
-    if predict_file(load(model), data, out, state, job):
+    if predict_file(load(model), data, out, state, job, expire):
         raise Exit(1)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from acclimate.cli.options import ModelFolder
+from acclimate.cli.options import Expire, ModelFolder
 from acclimate.errors import SettingError
 
 
@@ -18,12 +18,9 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
     no_auth: Annotated[
-        bool, Option("--no-auth", help="Serve anyone who can reach the port, without a token.")
+        bool, Option("--no-auth", help="With no token set, serve anyone who reaches the port.")
     ] = False,
-    expire: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="Forget a stream after this long without a sample."),
-    ] = None,
+    expire: Expire = None,
     keep_keys: Annotated[
         float, Option(metavar="SECONDS", help="How long an Idempotency-Key is remembered.")
     ] = 86_400,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -26,6 +26,7 @@ _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _PADDED_CODE = re.compile(r"0\d+")
 # A number in any dress: 1,234.5  (2.5)  2.5-  12%  $5
 _NUMBER_LIKE = re.compile(r"[-+(\N{MINUS SIGN}$€£ ]*\d[\d.,'\s]*[-)%$€£]?")
+_WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+ ?| )[^\d\s]{1,5}")  # 50.3kg  7 m/s
 _LIST_TEXT = re.compile(r"\[[-+\d.eE\s]+(,[-+\d.eE\s]+)+\]")
 
 
@@ -97,32 +98,35 @@ def _feature(table: Table, name: str) -> Column | str:
     if any(isinstance(cell, NESTED) for cell in distinct):
         return "its cells are not single values"
     cells = [cell for cell in distinct if as_text(cell).lower() not in MISSING]
+    counts = dict(zip(distinct, np.bincount(codes, minlength=len(distinct)), strict=True))
     if not cells:
         return "it is empty"
     if isinstance(cells[0], date | time | timedelta) or holds_dates(cells):
         return DATES
     many = len(cells) > max(2 * FEW_LEVELS, len(codes) / 2)
-    if table.is_categorical(name) or not _holds_numbers(table, cells):
+    if table.is_categorical(name) or not _holds_numbers(table, cells, counts):
         return ID_LIKE if many else Column(name, "category")
     if many and len(cells) == len(codes) and _ID_NAME.fullmatch(name):
         return ID_LIKE
     return Column(name, "number")
 
 
-def _holds_numbers(table: Table, cells: Sequence[Any]) -> bool:
+def _holds_numbers(table: Table, cells: Sequence[Any], counts: Mapping[Any, int]) -> bool:
     """True also for numbers with some bad cells, so that those are reported and not hidden."""
-    numbers, dressed = [], 0
+    numbers, words = [], []
     for cell in cells:
         if isinstance(cell, bool | np.bool_):
             return False
         try:
             numbers.append(table.number(cell))
         except SampleError:
-            dressed += bool(_NUMBER_LIKE.fullmatch(as_text(cell)))
+            measured = len(cells) > 2 * FEW_LEVELS and _WITH_UNIT.fullmatch(as_text(cell))
+            if not (measured or _NUMBER_LIKE.fullmatch(as_text(cell))):
+                words.append(cell)
     whole = all(math.isfinite(number) and number.is_integer() for number in numbers)
     if whole and any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in cells):
         return False
-    words = len(cells) - len(numbers) - dressed
-    if words and whole and len(cells) <= min(FEW_LEVELS, len(table) / 4):
+    usual = sum(counts[word] for word in words) > max(1, len(table) / 100)  # else a stray cell
+    if usual and whole and len(cells) <= min(FEW_LEVELS, len(table) / 4):
         return False  # a short scale, such as 0, 1, 2, 3+
-    return words <= len(cells) / 2
+    return len(words) <= len(cells) / 2

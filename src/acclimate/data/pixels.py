@@ -25,8 +25,11 @@ def is_array(raw: Any) -> bool:
     return not isinstance(raw, Image.Image | bytes | bytearray | memoryview | PathLike | dict)
 
 
-def as_image(raw: Any) -> Image.Image:
-    """An image in mode L or RGB. Text is never taken for a path, as it may be a client's."""
+def as_image(raw: Any, bits: int = 16) -> Image.Image:
+    """An image in mode L or RGB. Text is never taken for a path, as it may be a client's.
+
+    `bits` is how many of a 16-bit image's are in use.
+    """
     if isinstance(raw, dict):
         raw = raw.get("bytes")
         if not isinstance(raw, bytes):
@@ -36,12 +39,12 @@ def as_image(raw: Any) -> Image.Image:
     if isinstance(raw, str):
         raise SampleError("expected an image, but got text; give a file as a pathlib.Path or bytes")
     if is_array(raw):
-        return _flattened(Image.fromarray(_as_pixels(raw)))
+        return _flattened(Image.fromarray(_as_pixels(raw, bits)), bits)
     try:
         if isinstance(raw, Image.Image):
-            return _decoded(raw)
+            return _decoded(raw, bits)
         with Path(raw).open("rb") if isinstance(raw, PathLike) else BytesIO(raw) as file:
-            return _decoded(Image.open(file, formats=FORMATS))
+            return _decoded(Image.open(file, formats=FORMATS), bits)
     except SampleError:
         raise
     except FileNotFoundError:
@@ -54,7 +57,7 @@ def as_image(raw: Any) -> Image.Image:
         raise SampleError(f"the image cannot be read: {quoted(str(error))}") from None
 
 
-def _as_pixels(raw: Any) -> NDArray[np.uint8]:
+def _as_pixels(raw: Any, bits: int) -> NDArray[np.uint8]:
     """H x W or H x W x C. The type sets the range: 0 to 255 for integers, 0 to 1 for floats."""
     array = as_array(raw)
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
@@ -65,15 +68,15 @@ def _as_pixels(raw: Any) -> NDArray[np.uint8]:
         raise SampleError(f"expected an image, H x W or H x W x C, but got shape {array.shape}")
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
         raise _too_large()
-    return _as_bytes(array, listed=isinstance(raw, list))
+    return _as_bytes(array, bits, listed=isinstance(raw, list))
 
 
-def _as_bytes(array: NDArray[Any], listed: bool = False) -> NDArray[np.uint8]:
+def _as_bytes(array: NDArray[Any], bits: int, listed: bool = False) -> NDArray[np.uint8]:
     kind = array.dtype.kind
     if array.dtype == np.uint8:
         return array
     if kind == "u" and array.dtype.itemsize == 2:
-        return (array >> 8).astype(np.uint8)
+        return (array >> (bits - 8)).clip(max=255).astype(np.uint8)
     low, high = float(array.min()), float(array.max())
     if not np.isfinite([low, high]).all():
         raise SampleError("the image has NaN or infinite pixels")
@@ -91,7 +94,7 @@ def _too_large() -> SampleError:
     return SampleError(f"the image has more than {MAX_PIXELS:,} pixels")
 
 
-def _decoded(image: Image.Image) -> Image.Image:
+def _decoded(image: Image.Image, bits: int) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise _too_large()
     if not image.width * image.height:
@@ -99,14 +102,14 @@ def _decoded(image: Image.Image) -> Image.Image:
     image.load()
     if image.getexif():
         image = ImageOps.exif_transpose(image)
-    return _flattened(image)
+    return _flattened(image, bits)
 
 
-def _flattened(image: Image.Image) -> Image.Image:
+def _flattened(image: Image.Image, bits: int) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
         values = np.asarray(image)
         deep = values if image.mode == "F" else values.clip(0, 65535).astype(np.uint16)
-        return Image.fromarray(_as_bytes(deep))
+        return Image.fromarray(_as_bytes(deep, bits))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

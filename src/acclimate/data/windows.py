@@ -13,15 +13,20 @@ from acclimate.data.schema import Schema
 from acclimate.data.stores import Windows
 from acclimate.errors import DataError
 
+FEW_STEPS = 20  # too few to tell a stream's rate
+
 
 def cut(log: Dataset, length: int, numbers: NDArray[np.intp]) -> Dataset:
     """Full windows that do not overlap, from a data set of rows whose row numbers are given."""
     schema, times = log.schema, log.origin.times
-    streams = [rows for name, rows in log.rows_by_stream().items() if name]
+    named = {name: rows for name, rows in log.rows_by_stream().items() if name}
+    streams = list(named.values())
     if times is not None:
         streams = [rows[~np.isnan(times[rows])] for rows in streams]
         steps = [np.diff(times[rows]) for rows in streams]
         schema = _with_rate(log, np.concatenate([np.empty(0), *steps]))
+        for name, rows, step in zip(named, streams, steps, strict=True):
+            _check_clock(log.source, schema, name, rows, step)
         ends = [np.flatnonzero(step > (schema.gap or np.inf)) + 1 for step in steps]
         streams = [run for pair in zip(streams, ends, strict=True) for run in np.split(*pair)]
     full = [run[: len(run) - len(run) % length] for run in streams]
@@ -78,22 +83,48 @@ def cut(log: Dataset, length: int, numbers: NDArray[np.intp]) -> Dataset:
 
 def _with_rate(log: Dataset, steps: NDArray[np.float64]) -> Schema:
     """Learn what a gap is or, for a fitted model, check that the log runs at the same rate."""
-    schema, steps = log.schema, steps[steps > 0]
-    if not len(steps):
+    schema = log.schema
+    if not (steps > 0).any():
         return schema
-    low, usual, high = np.quantile(steps, [0.25, 0.5, 0.75], method="lower").tolist()
+    low, usual, high = _quartiles(steps)
     if schema.interval is None:
         # One lost row of a steady clock is a gap; a clock that jitters gets more room.
         gap = max(1.5 * usual, high + 3 * (high - low))
         return msgspec.structs.replace(
             schema, interval=float(f"{usual:.4g}"), gap=float(f"{gap:.4g}")
         )
-    if not low / 1.25 <= schema.interval <= high * 1.25:
+    if not _keeps(schema.interval, steps):
         raise DataError(
             f"{log.source} has a row every {usual:.4g} in column {quoted(schema.time or '')}, but "
             f"the model learned from one every {schema.interval:g}; use the same rate and unit"
         )
     return schema
+
+
+def _check_clock(
+    source: str, schema: Schema, stream: str, rows: Indices, steps: NDArray[np.float64]
+) -> None:
+    """`rows` are one stream's in time order. A coarse clock repeats only on neighbouring rows."""
+    where = f"{source}: in column {quoted(schema.time or '')}, the stream {quoted(stream)}"
+    if np.sum((steps == 0) & (np.diff(rows.argsort().argsort()) != 1)) > max(1, len(steps) / 100):
+        raise DataError(
+            f"{where} goes over the same times again; if its clock restarts, give each recording "
+            "its own times or its own stream"
+        )
+    if schema.interval and np.sum(steps > 0) >= FEW_STEPS and not _keeps(schema.interval, steps):
+        raise DataError(
+            f"{where} has a row every {_quartiles(steps)[1]:.4g}, and the rest one every "
+            f"{schema.interval:g}; resample the streams to one rate"
+        )
+
+
+def _keeps(interval: float, steps: NDArray[np.float64]) -> bool:
+    low, _, high = _quartiles(steps)
+    return low / 1.25 <= interval <= high * 1.25
+
+
+def _quartiles(steps: NDArray[np.float64]) -> list[float]:
+    return np.quantile(steps[steps > 0], [0.25, 0.5, 0.75], method="lower").tolist()
 
 
 def _label(labels: Texts, rows: Indices, notes: list[str]) -> Texts:

@@ -70,8 +70,10 @@ def fit(
     workshop = Workshop(dataset, settings)
     if method != "auto":
         return _fit_one(workshop, method, checks)
-    if checks is not None and len(set(checks.streams)) >= FEWEST_STREAMS:
-        return _choose_on(workshop, checks)
+    if checks is not None:
+        unseen = checks.take([stream not in workshop.streams for stream in checks.streams])
+        if len(set(unseen.streams)) >= FEWEST_STREAMS:
+            return _choose_on(workshop, unseen)
     if len(workshop.streams) < FEWEST_STREAMS:
         reason = f"It takes {FEWEST_STREAMS} streams to test whether adapting helps."
         return _chosen(_fit_one(workshop, STATIC, checks), reason)

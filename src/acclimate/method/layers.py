@@ -26,6 +26,11 @@ def convolution(
     ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def halving(side: int) -> int:
+    """The stride that halves a side. On a side of 1, oneDNN's bfloat16 gradient at 2 is wrong."""
+    return min(side, 2)
+
+
 def silent_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """Starts by giving zeros, so that what it controls starts as the identity."""
     last = nn.Linear(hidden, outputs)

@@ -26,7 +26,14 @@ log = logging.getLogger(__name__)
 KEEP_JOBS = 30 * DAY
 
 
-def predict_file(model: Model, source: Path, out: Path, state: str | None, job: str = "") -> int:
+def predict_file(
+    model: Model,
+    source: Path,
+    out: Path,
+    state: str | None,
+    job: str = "",
+    expire: float | None = None,
+) -> int:
     """Write the answers to `out`, and return the number of unusable samples.
 
     With a store, each sample goes under an idempotency key made from the input and `job`. So a
@@ -37,7 +44,12 @@ def predict_file(model: Model, source: Path, out: Path, state: str | None, job: 
         if path and _same_file(out, Path(path)):
             raise SettingError(f"--out {out} is {role}; choose another file")
     data = read_for(model.schema, source, labelled=False)
-    with replacing(out) as draft, Streams(model, state, keep_keys=KEEP_JOBS) as streams:
+    for surprise in model.preprocessor.surprises(data):
+        log.warning("warning: %s", surprise)
+    with (
+        replacing(out) as draft,
+        Streams(model, state, expire=expire, keep_keys=KEEP_JOBS) as streams,
+    ):
         draft.touch()  # find out before any stream changes that the output cannot be written
         draft.unlink()
         table = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")

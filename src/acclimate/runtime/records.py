@@ -39,7 +39,7 @@ def unpack_state(record: bytes) -> tuple[int, NDArray[np.float32]]:
 
 def receipt_name(model: str, key: str) -> str:
     """A receipt holds the answer that was given to the sample sent under an idempotency key."""
-    return f"{RECEIPT}{model}/{_digest(key.encode()).hex()}"
+    return f"{RECEIPT}{model}/{_digest(str(key).encode()).hex()}"
 
 
 def pack_receipt(seen: int, weight: float, sample: bytes, probabilities: NDArray[Any]) -> bytes:

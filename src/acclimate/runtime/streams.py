@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from acclimate.data.dataset import factorize
 from acclimate.errors import DataError, SampleError
-from acclimate.model import Model
+from acclimate.model import Model, load
 from acclimate.runtime import records, waves
 from acclimate.runtime.batch import Gathering, chunks, stream_id
 from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper
@@ -27,13 +27,13 @@ class Streams:
 
     def __init__(
         self,
-        model: Model,
+        model: Model | str | PathLike[str],
         state: str | PathLike[str] | None = None,
         *,
         expire: float | None = None,
         keep_keys: float = DAY,
     ) -> None:
-        self.model = model
+        self.model = model = model if isinstance(model, Model) else load(model)
         self.keeper = Keeper(model, open_store(state), expire, keep_keys)
         self.store = self.keeper.store
         self._name = records.state_name(model.id)
@@ -70,15 +70,15 @@ class Streams:
         streams: str | Iterable[str],
         samples: Iterable[Any],
         *,
-        keys: Sequence[str | None] | None = None,
+        keys: Iterable[str | None] | None = None,
     ) -> Predictions:
         """As `predict` on each sample in turn, batched. One id stands for all the samples.
 
         An unusable sample gets an answer with an `error`, and does not stop the rest.
         """
         raw = _rows(samples)
-        ids = [streams] * len(raw) if isinstance(streams, str) else list(streams)
-        keys = [None] * len(raw) if keys is None else keys
+        ids = [streams] * len(raw) if isinstance(streams, str | int) else list(streams)
+        keys = [None] * len(raw) if keys is None else list(keys)  # a Series indexes by label
         for name, given in ("stream ids", ids), ("keys", keys):
             if len(given) != len(raw):
                 raise DataError(f"there are {len(raw)} samples and {len(given)} {name}")

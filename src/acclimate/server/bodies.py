@@ -11,6 +11,7 @@ from fastapi import Request
 from msgspec import Meta, Struct
 from pydantic_core import from_json
 
+from acclimate.data.cells import quoted
 from acclimate.errors import SampleError
 from acclimate.model import Model
 from acclimate.runtime.batch import Gathering
@@ -36,6 +37,9 @@ class Sample(Struct, forbid_unknown_fields=True):
         given = [form for form in (self.features, self.x, self.image) if form is not None]
         if len(given) != 1:
             raise SampleError('a sample has exactly one of "features", "x" and "image"')
+        for column, value in (self.features or {}).items():
+            if value != value:  # JSON has null for what is missing, so NaN is a client's fault
+                raise SampleError(f"column {quoted(column)} is NaN; send null for a missing value")
         return _grey_pixels(self.x) if images and self.x else given[0]
 
 
@@ -61,7 +65,7 @@ class Upload:
         self._size = 0
         self._content = b""
         self._headers = dict(request.scope["headers"])
-        self._is_json = b"json" in self._headers.get(b"content-type", b"")
+        self._is_json = not self._images or b"json" in self._headers.get(b"content-type", b"")
         self._key = self._headers.get(b"idempotency-key", b"").decode(errors="backslashreplace")
 
     def __enter__(self) -> "Upload":

@@ -24,7 +24,8 @@ NOISY_VISITS, PARTLY_NOISY_VISITS = 0.2, 0.35
 def augmentation_for(samples: Samples) -> Augmentation:
     match samples.x.shape[1:]:
         case (_, height, width):
-            return ImageAugmentation((height, width))
+            some = samples.x[samples.rows[:: 1 + len(samples.rows) // 1000]]
+            return ImageAugmentation((height, width), white=max(1, int(some.max())))
         case (_, _):
             return WindowAugmentation()
         case _:
@@ -47,11 +48,12 @@ def _stream_offsets(samples: Samples) -> Tensor:
 class ImageAugmentation:
     """Affine maps, ripples, gamma, tint and Gaussian noise. The result is uint8, like the input."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        self.resample = Resampler(size)
+    def __init__(self, size: tuple[int, int], white: int) -> None:
+        """`white` is the data's brightest value, so that noise does not drown dim images."""
+        self.resample, self.white = Resampler(size), white
 
     def __call__(self, episodes: Episodes) -> Episodes:
-        x = episodes.x / 255
+        x = episodes.x / self.white
         count, channels = x.shape[:2]
         own = torch.rand(count, 6, device=x.device) * 2 - 1
         share = own.new_tensor([OWN_SHARE] * 4 + [0.6] * 2)
@@ -69,7 +71,7 @@ class ImageAugmentation:
             x = x * (1 + TINT * _uniform(episodes, channels, 1, 1))
         x = _with_noise(x, episodes, IMAGE_NOISE)
         x = _with_junk(x, episodes, lambda junk: _junk(junk, 0, 1))
-        return replace(episodes, x=(x.clamp(0, 1) * 255).round().byte())
+        return replace(episodes, x=(x.clamp(0, 1) * self.white).round().byte())
 
 
 class VectorAugmentation:

@@ -15,6 +15,10 @@ from acclimate.model.model import STEP, WEIGHTS, open_graph
 from acclimate.training.learner import Learner
 
 OPSET = 18
+HINT = (
+    "an encoder must use only PyTorch operations that ONNX has, and must not branch on its input's "
+    "values, loop over the batch or be random in eval mode"
+)
 
 
 def parts_of(learner: Learner, examples: Tensor) -> dict[str, bytes]:
@@ -51,14 +55,11 @@ def to_onnx(module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[s
         feed = {name: value.numpy() for name, value in rest.items()}
         answers = open_graph(file.getvalue(), threads=1).run(None, feed)
     except Exception as error:  # neither library has one base class for its errors
-        raise ModelError(f"the networks cannot be exported to ONNX: {error}") from error
+        raise ModelError(f"the networks cannot be exported to ONNX; {HINT}: {error}") from error
     with torch.no_grad():
         expected = module(*rest.values())
     expected = expected if isinstance(expected, tuple) else (expected,)
     for name, ours, theirs in zip(outputs, expected, answers, strict=True):
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3):
-            raise ModelError(
-                f"the exported networks give another {name!r} than PyTorch; an encoder must not "
-                "branch on its input's values, fix the batch size or be random in eval mode"
-            )
+            raise ModelError(f"the exported networks give another {name!r} than PyTorch; {HINT}")
     return file.getvalue()

@@ -43,6 +43,10 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         prepared[list(errors)] = 0
         return prepared, errors
 
+    def surprises(self, data: Dataset) -> list[str]:
+        """Ways in which much of `data` is unlike anything in training, one line each."""
+        return []
+
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
         raise NotImplementedError
 

@@ -27,6 +27,7 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     # The one size of all training images, if they had one. A bare array of another size is then
     # more likely a mistake than a photo, and is refused.
     native_size: tuple[int, int] | None = None
+    bits: int = 16  # of a 16-bit image that are in use: a 10-bit camera's would else be near black
 
     def __post_init__(self) -> None:
         if self.channels not in (1, 3) or min(self.height, self.width) < 1:
@@ -34,13 +35,14 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     @classmethod
     def fit(cls, data: Dataset, largest_side: int) -> Self:
-        sizes, colour = _survey(data)
+        sizes, colour, brightest = _survey(data)
         native = sizes[0] if len(set(sizes)) == 1 else None
         aspect = float(np.median([height / width for height, width in sizes]))
         side = min(largest_side, int(np.median([max(size) for size in sizes])))
         height, width = (side, side / aspect) if aspect > 1 else (side * aspect, side)
         size = max(1, round(height)), max(1, round(width))
-        return cls(3 if colour else 1, *size, native_size=native)
+        bits = 8 + brightest.bit_length() if brightest < 16 else 16
+        return cls(3 if colour else 1, *size, native_size=native, bits=bits)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,7 +55,7 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     def sample(self, raw: Any) -> NDArray[np.uint8]:
         if isinstance(raw, np.ndarray) and (ready := self._ready(raw[None])) is not None:
             return ready[0]
-        image = as_image(raw)
+        image = as_image(raw, self.bits)
         size = image.height, image.width
         if self.native_size and is_array(raw) and size not in (self.native_size, self.shape[1:]):
             raise SampleError(
@@ -103,20 +105,21 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
         return image.resize((self.width, self.height), Image.Resampling.BICUBIC, box, 3.0)
 
 
-def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool]:
-    """The heights and widths of some of the images, and whether any has colour."""
+def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, int]:
+    """The heights and widths of some of the images, whether any has colour, and the most light."""
     sizes: list[tuple[int, int]] = []
-    colour, pixels = False, 0
+    colour, pixels, brightest = False, 0, 0
     for index in np.random.default_rng(0).permutation(len(data))[:SURVEYED_IMAGES].tolist():
         try:
             (image,) = map(as_image, data.raw([index]))
         except SampleError as error:
             raise DataError(f"{data.place(index)}: {error}") from None
         sizes.append((image.height, image.width))
+        values = np.asarray(image)
+        brightest = max(brightest, int(values.max()))
         if image.mode == "RGB" and not colour:
-            values = np.asarray(image)
             colour = bool((values != values[..., :1]).any())
         pixels += image.height * image.width
         if pixels > SURVEYED_PIXELS:
             break
-    return sizes, colour
+    return sizes, colour, brightest

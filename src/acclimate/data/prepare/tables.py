@@ -15,7 +15,8 @@ from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
 from acclimate.errors import SampleError
 
 MOST_LEVELS = 32
-FITTED_ROWS = 200_000
+FITTED_ROWS, SURVEYED_ROWS = 200_000, 5000
+SURPRISING = 0.05
 
 
 class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
@@ -81,14 +82,49 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         prepared[:, :count] = np.where(usable, self.scaler.scale(np.where(usable, values, 0)), 0)
         prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
         for cells, slot_of in zip(categories, self._slots, strict=True):
-            slots = np.array([slot_of.get(cell, -1) for cell in cells], np.intp)
+            slots = np.array([slot_of[cell] for cell in cells], np.intp)
             prepared[slots >= 0, slots[slots >= 0]] = 1
         return prepared, errors
 
     @cached_property
-    def _slots(self) -> list[dict[str, int]]:
+    def _slots(self) -> list["_Slots"]:
         free = iter(range(len(self.numbers) + len(self.flagged), self.shape[0]))
-        return [{level: next(free) for level in levels} for levels in self.levels]
+        return [_Slots({level: next(free) for level in levels}) for levels in self.levels]
+
+    def surprises(self, data: Dataset) -> list[str]:
+        columns, found = data.raw(spread_out(len(data), SURVEYED_ROWS)), []
+        for k, name in enumerate(self.numbers):
+            if k not in self.flagged and (share := np.isnan(columns[name]).mean()) > SURPRISING:
+                found.append(
+                    f"{share:.0%} of column {quoted(name)} is missing; none was in training"
+                )
+        for name, slot_of in zip(self.categories, self._slots, strict=True):
+            unseen = [cell for cell in columns[name] if slot_of[cell] < 0]
+            if (
+                len(slot_of) < MOST_LEVELS
+                and (share := len(unseen) / len(columns[name])) > SURPRISING
+            ):
+                found.append(
+                    f"{share:.0%} of column {quoted(name)} has values that training never saw, "
+                    f"such as {quoted(unseen[0])}"
+                )
+        return found
+
+
+class _Slots(dict[str, int]):
+    """Each level's indicator, or -1. `Open` and `7.0` find `open` and `7`, if only those fit."""
+
+    def __init__(self, slots: dict[str, int]) -> None:
+        super().__init__(slots)
+        spellings = Counter(map(_loosely, slots))
+        self._loose = {_loosely(k): v for k, v in slots.items() if spellings[_loosely(k)] == 1}
+
+    def __missing__(self, level: str) -> int:
+        return self._loose.get(_loosely(level), -1)
+
+
+def _loosely(level: str) -> str:
+    return level.casefold().removesuffix(".0")
 
 
 def _side_by_side(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> Floats:

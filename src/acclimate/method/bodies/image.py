@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.method.bodies.base import Corrector, SteeredBody
-from acclimate.method.layers import Convolutional, FlattenChannelsLast, convolution, dense
+from acclimate.method.layers import Convolutional, FlattenChannelsLast, convolution, dense, halving
 
 SMALLEST_SIDE = 20  # smaller images are enlarged, or the strides would leave nothing
 LAST_SIDE = 4
@@ -44,16 +44,17 @@ class ImageBody(SteeredBody):
 
     def _stack(self, widths: tuple[int, int, int], outputs: int, deep: bool) -> nn.Module:
         first, channels, last = widths
+        height, width = (side // 2 for side in self.size)
         layers: list[nn.Module] = [
             convolution(4 * self.channels, first),
-            convolution(first, channels, stride=(2, 2)),
+            convolution(first, channels, stride=(halving(height), halving(width))),
         ]
         if deep:
             layers.append(convolution(channels, channels))
-        height, width = (math.ceil(side / 4) for side in self.size)
+        height, width = math.ceil(height / 2), math.ceil(width / 2)
         while max(height, width) > LAST_SIDE:
-            padding = (_padding(height), _padding(width))
-            layers.append(convolution(channels, last, stride=(2, 2), padding=padding))
+            stride, padding = (halving(height), halving(width)), (_padding(height), _padding(width))
+            layers.append(convolution(channels, last, stride=stride, padding=padding))
             channels, height, width = last, max(height // 2, 1), max(width // 2, 1)
         layers += [FlattenChannelsLast(), dense(channels * height * width, outputs)]
         # Folding 2 x 2 pixels into channels trains three times faster than a strided first layer.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from acclimate.method.bodies.base import Corrector, SteeredBody
-from acclimate.method.layers import Convolutional, convolution, dense
+from acclimate.method.layers import Convolutional, convolution, dense, halving
 
 MOST_LEVELS = 64  # keeps the state under 2 kB
 LAST_LENGTH = 16
@@ -33,8 +33,8 @@ class Summary(nn.Module):
 
     def __init__(self, channels: int, length: int, width: int, outputs: int) -> None:
         super().__init__()
-        layers = [_along_time(channels, width // 2, 2)]
-        layers.append(_along_time(width // 2, width, 2))
+        layers = [_along_time(channels, width // 2, halving(length))]
+        layers.append(_along_time(width // 2, width, halving((length + 1) // 2)))
         length //= 4
         while length > LAST_LENGTH:
             layers.append(_along_time(width, width, 2))

@@ -15,11 +15,11 @@ def open_store(place: str | PathLike[str] | None, *, create: bool = True) -> Sto
     place = ":memory:" if place is None else fspath(place)
     if place == ":memory:":
         return MemoryStore()
-    if "://" not in place:
+    if "://" not in place and not place.lower().startswith(("redis:", "rediss:")):
         from acclimate.runtime.stores.sqlite import SqliteStore
 
         return SqliteStore(Path(place), create=create)
-    scheme = place.partition("://")[0]
+    scheme = place.partition(":")[0]
     if scheme not in ("redis", "rediss"):
         raise SettingError(f"a store is a SQLite file's path or a redis:// URL, not {scheme}://")
     try:

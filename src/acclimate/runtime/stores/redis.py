@@ -4,6 +4,8 @@ Each entry is a string with its own expiry. A sorted set for each stream names i
 by when they expire, so that a stream can be listed and deleted whole.
 """
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import ceil
@@ -18,6 +20,7 @@ from acclimate.errors import SettingError, StoreError
 from acclimate.runtime.stores.base import PATIENCE, PROBE, Change, Key, Store
 
 INDEX, ENTRY = "acclimate:1:stream:", "acclimate:1:entry:"
+PASSWORD_VARIABLE = "ACCLIMATE_REDIS_PASSWORD"
 
 # For each change, KEYS holds its entry and index, and ARGV its name, old value, new value and
 # milliseconds to live (0 for ever). No stored value is empty, so "" stands for none.
@@ -52,15 +55,25 @@ class RedisStore(Store):
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
+            # A stray / or ? in a password would put the rest of it in the path, and so in messages.
+            if not parts.hostname or "@" in parts.query + parts.fragment:
+                raise ValueError
+            if not re.fullmatch(r"(/\d*)?", parts.path):
+                raise ValueError
             self._redis: Any = redis.Redis.from_url(
                 url,
+                password=os.environ.get(PASSWORD_VARIABLE),  # the URL's comes first
                 socket_timeout=PATIENCE,
                 socket_connect_timeout=PATIENCE,
                 # A swap sent again after a lost reply would look like a lost race, and count twice.
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:
-            raise SettingError("a Redis URL reads redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
+            self._redis.connection_pool.make_connection()  # finds unknown options
+        except (ValueError, TypeError):
+            raise SettingError(
+                "a Redis URL reads redis://[:PASSWORD@]HOST[:PORT][/NUMBER], and redis-py's "
+                f"options may follow. Percent-encode the password, or set {PASSWORD_VARIABLE}"
+            ) from None
         self.place = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._swap = self._redis.register_script(_SWAP)
         self._delete = self._redis.register_script(_DELETE)

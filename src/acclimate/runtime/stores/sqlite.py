@@ -18,6 +18,7 @@ from acclimate.runtime.stores.base import PATIENCE, PROBE, Change, Key, Store
 
 APPLICATION, FORMAT = int.from_bytes(b"Accl"), 1
 PAGE = 1000  # rows a statement
+READER_MILLISECONDS = 500
 
 _SETTINGS = """
 PRAGMA journal_mode = WAL;
@@ -47,9 +48,12 @@ _SWEEP = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE ex
 class SqliteStore(Store):
     def __init__(self, path: Path, *, create: bool) -> None:
         self.place = str(path.resolve())
-        if not (create or path.exists()):
-            raise StoreError(f"there is no store at {self.place}")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            if not create:
+                raise StoreError(f"there is no store at {self.place}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600)  # states are personal data; SQLite gives its log the same mode
+        self._inode = path.stat().st_ino
         self._threads = RLock()
         with self._using():
             self._db = _connect(self.place)
@@ -99,14 +103,27 @@ class SqliteStore(Store):
     def delete(self, stream: str) -> bool:
         with self._writing():
             held = bool(self.entries(stream))
-            if self._db.execute("DELETE FROM entries WHERE stream = ?", (stream,)).rowcount:
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log holds old copies
+            self._db.execute("DELETE FROM entries WHERE stream = ?", (stream,))
+            self._empty_the_log()
         return held
 
     def close(self) -> None:
         with self._using():
             self._db.close()  # checkpoints only if no other connection is open
             self._writers.close()
+
+    def _empty_the_log(self) -> None:
+        """It holds old copies. Every writer waits meanwhile, so a long reader is not waited for."""
+        self._db.execute(f"PRAGMA busy_timeout = {READER_MILLISECONDS}")
+        try:
+            busy, *_ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout = {int(1000 * PATIENCE)}")
+        if busy:
+            raise StoreError(
+                f"the stream is deleted, but a reader of {self.place}, such as a backup, keeps its "
+                "bytes from being erased; delete it again afterwards"
+            )
 
     def _is_empty(self) -> bool:
         application, version, tables = self._db.execute(
@@ -142,6 +159,9 @@ class SqliteStore(Store):
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        file = Path(self.place)
+        if not file.exists() or file.stat().st_ino != self._inode:  # SQLite would write on
+            raise StoreError(f"the store {self.place} was removed or replaced; open it again")
         with self._using():
             self._writers.execute("BEGIN IMMEDIATE")
             try:

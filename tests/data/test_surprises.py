@@ -1,0 +1,70 @@
+"""Files that differ from the training data, or from themselves, in ways that are easy to miss."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from acclimate import DataError, read
+from acclimate.data import fit_preprocessor, prepare_all, read_for
+
+ROLES = {"stream": np.arange(200) % 4, "label": np.arange(200) % 2}
+
+
+def test_a_level_in_another_case_or_as_a_float_is_the_same_level():
+    data = read({**ROLES, "c": np.resize(["open", "7", "a", "A"], 200)})
+    sample = fit_preprocessor(data).sample
+    for spelling, level in ("Open", "open"), ("7.0", "7"):
+        assert np.array_equal(sample({"c": spelling}), sample({"c": level}))
+    assert not np.array_equal(sample({"c": "a"}), sample({"c": "A"}))
+    assert not sample({"c": "ajar"}).any()
+
+
+def test_a_column_that_is_largely_unseen_or_missing_is_named():
+    table = {**ROLES, "c": np.resize(["open", "shut"], 200), "n": np.arange(200) / 7}
+    data = read(table)
+    preprocessor = fit_preprocessor(data)
+    assert preprocessor.surprises(data) == []
+    new = {**table, "c": np.resize(["open", "closed"], 200), "n": np.full(200, np.nan)}
+    missing, unseen = preprocessor.surprises(read_for(data.schema, new, labelled=False))
+    assert "100% of column 'n' is missing" in missing
+    assert "50% of column 'c'" in unseen
+    assert "'closed'" in unseen
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        ([f"{k / 7:.1f} kg" for k in range(200)], "0.0 kg"),
+        (["ERR", *"0123456789" * 20][:200], "ERR"),
+    ],
+)
+def test_numbers_with_units_or_a_stray_word_do_not_become_categories(cells, named):
+    with pytest.raises(DataError, match=f"column 'v': '{named}' is not a plain number"):
+        read({**ROLES, "v": np.array(cells)})
+
+
+def log(times):
+    """Four people with a steady clock, and a fifth with these times."""
+    t = np.concatenate([np.tile(np.arange(100) * 0.02, 4), times])
+    return {"stream": np.arange(500) // 100, "label": np.zeros(500), "t": t, "acc": np.sin(t)}
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (np.arange(100) % 50 * 0.02, "stream '4' goes over the same times again"),
+        (np.arange(100) * 0.04, "stream '4' has a row every 0.04"),
+        (np.arange(100) * 0.005, "stream '4' has a row every 0.005"),
+    ],
+)
+def test_one_streams_odd_clock_is_named(times, message):
+    with pytest.raises(DataError, match=message):
+        read(log(times), time="t", window=10)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_a_camera_that_uses_few_of_sixteen_bits_keeps_its_grey_levels(bits):
+    grey = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    photos = [Image.fromarray(grey << (bits - 8))] * 200
+    data = read({**ROLES, "image": photos})
+    assert np.array_equal(prepare_all(fit_preprocessor(data), data)[0, 0], grey)
