@@ -18,7 +18,7 @@ Augmentation = Callable[[Episodes], Episodes]
 TURN = SHEAR = math.radians(5)  # together they tilt no line by more than 10 degrees
 ZOOM, SHIFT, RIPPLE, GAMMA, TINT, IMAGE_NOISE = 0.16, 0.2, 0.05, 0.5, 0.1, 0.4
 OWN_SHARE = 0.1  # of an image's distortion; the rest is its visit's
-NOISY_VISITS, PARTLY_NOISY_VISITS = 0.2, 0.35
+UNDISTORTED_VISITS, NOISY_VISITS, PARTLY_NOISY_VISITS = 0.25, 0.2, 0.35
 
 
 def augmentation_for(samples: Samples) -> Augmentation:
@@ -53,7 +53,7 @@ class ImageAugmentation:
         self.resample, self.white = Resampler(size), white
 
     def __call__(self, episodes: Episodes) -> Episodes:
-        x = episodes.x / self.white
+        x = original = episodes.x / self.white
         count, channels = x.shape[:2]
         own = torch.rand(count, 6, device=x.device) * 2 - 1
         share = own.new_tensor([OWN_SHARE] * 4 + [0.6] * 2)
@@ -69,7 +69,7 @@ class ImageAugmentation:
         x = x.clamp(min=1e-6) ** (GAMMA * _uniform(episodes, 1, 1, 1)).exp()
         if channels > 1:
             x = x * (1 + TINT * _uniform(episodes, channels, 1, 1))
-        x = _with_noise(x, episodes, IMAGE_NOISE)
+        x = _with_noise(_sparing_some(x, original, episodes), episodes, IMAGE_NOISE)
         x = _with_junk(x, episodes, lambda junk: _junk(junk, 0, 1))
         return replace(episodes, x=(x.clamp(0, 1) * self.white).round().byte())
 
@@ -113,7 +113,7 @@ class WindowAugmentation:
         x = x + self.talk * _normal(episodes, channels, channels) @ x / math.sqrt(channels)
         x = x * (self.gain * _uniform(episodes, channels, 1)).exp()
         x = x + self.offset * _uniform(episodes, channels, 1)
-        x = _with_noise(x, episodes, self.noise)
+        x = _with_noise(_sparing_some(x, episodes.x, episodes), episodes, self.noise)
         return replace(episodes, x=_with_junk(x, episodes, lambda junk: _junk(junk, -3, 3)))
 
 
@@ -126,6 +126,12 @@ def _uniform(episodes: Episodes, *shape: int) -> Tensor:
 def _normal(episodes: Episodes, *shape: int) -> Tensor:
     visits = episodes.visits
     return torch.randn(int(visits.max()) + 1, *shape, device=visits.device)[visits]
+
+
+def _sparing_some(x: Tensor, original: Tensor, episodes: Episodes) -> Tensor:
+    """Resampling blurs, and a model that never met a sharp sample would misread the real ones."""
+    spared = _uniform(episodes, *[1] * (x.ndim - 1)) < 2 * UNDISTORTED_VISITS - 1
+    return torch.where(spared, original, x)
 
 
 def _with_noise(x: Tensor, episodes: Episodes, most: float) -> Tensor:
