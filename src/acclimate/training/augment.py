@@ -96,9 +96,9 @@ class VectorAugmentation:
 
 
 class WindowAugmentation:
-    """A gain, an offset and a little cross-talk for each channel; a change of pace; noise."""
+    """A gain, an offset and cross-talk for each channel; a change of pace; noise."""
 
-    gain, offset, talk, pace, noise = 0.2, 0.2, 0.1, 0.15, 0.1
+    gain, offset, talk, pace, noise = 0.3, 0.5, 0.5, 0.15, 0.1
 
     def __call__(self, episodes: Episodes) -> Episodes:
         x = episodes.x
