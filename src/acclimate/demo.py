@@ -11,10 +11,11 @@ from sklearn.datasets import load_digits
 from acclimate.evaluation import Evaluation, evaluate
 from acclimate.fitting import fit
 
-STEPS, SIDE, UNSEEN_DIGITS = 400, 20, 500
-TRAINING_ANGLES, NEW_ANGLES = range(0, 181, 15), range(7, 180, 24)
+STEPS, SIDE, UNSEEN_DIGITS = 500, 20, 500
+GRAIN = 100  # of 255: one grainy frame leaves its angle in doubt, and a few do not
+TRAINING_ANGLES, NEW_ANGLES = range(0, 271, 15), range(7, 270, 15)
 INTRO = (
-    "Each stream is a camera that sees handwritten digits at its own angle, from 0 to 180 degrees. "
+    "Each stream is a grainy camera that sees handwritten digits at its own angle, from 0 to 270 degrees. "
     "Both models are scored on digits and angles that neither was trained on; the adaptive one "
     "works out each camera's angle from unlabelled samples. Data: Optical Recognition of "
     "Handwritten Digits (Alpaydin and Kaynak, UCI), as shipped with scikit-learn."
@@ -26,8 +27,10 @@ def run(folder: Path, steps: int = STEPS) -> Evaluation:
     digits = load_digits()
     rng = np.random.default_rng(0)
     unseen, seen = np.split(rng.permutation(len(digits.target)), [UNSEEN_DIGITS])
-    training = _cameras(digits, {angle: rng.permutation(seen)[:400] for angle in TRAINING_ANGLES})
-    new = _cameras(digits, {angle: rng.permutation(unseen)[:150] for angle in NEW_ANGLES})
+    training = _cameras(
+        digits, rng, {angle: rng.permutation(seen)[:400] for angle in TRAINING_ANGLES}
+    )
+    new = _cameras(digits, rng, {angle: rng.permutation(unseen)[:250] for angle in NEW_ANGLES})
     folder.mkdir(parents=True, exist_ok=True)
     np.savez_compressed(folder / "train.npz", **training)
     np.savez_compressed(folder / "new.npz", **new)
@@ -40,15 +43,18 @@ def run(folder: Path, steps: int = STEPS) -> Evaluation:
     return result
 
 
-def _cameras(digits: Any, shown: dict[int, NDArray[Any]]) -> dict[str, Any]:
+def _cameras(
+    digits: Any, rng: np.random.Generator, shown: dict[int, NDArray[Any]]
+) -> dict[str, Any]:
     def photo(index: int, angle: int) -> NDArray[Any]:
         digit = Image.fromarray((digits.images[index] * 255 / 16).astype(np.uint8))
         canvas = digit.resize((SIDE - 4,) * 2).crop((-2, -2, SIDE - 2, SIDE - 2))
         return np.asarray(canvas.rotate(angle, Image.Resampling.BILINEAR))
 
     pairs = [(index, angle) for angle, indices in shown.items() for index in indices]
+    photos = np.stack([photo(*pair) for pair in pairs])
     return {
-        "x": np.stack([photo(*pair) for pair in pairs]),
+        "x": rng.normal(photos, GRAIN).clip(0, 255).astype(np.uint8),
         "label": digits.target[[index for index, _ in pairs]],
         "stream": np.array([f"{angle} degrees" for _, angle in pairs]),
     }
