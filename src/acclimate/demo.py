@@ -15,7 +15,7 @@ STEPS, SIDE, UNSEEN_DIGITS = 500, 20, 500
 GRAIN = 100  # of 255: one grainy frame leaves its angle in doubt, and a few do not
 TRAINING_ANGLES, NEW_ANGLES = range(0, 271, 15), range(7, 270, 15)
 INTRO = (
-    "Each stream is a grainy camera that sees handwritten digits at its own angle, from 0 to 270 degrees. "
+    "Each stream is a grainy camera that sees handwritten digits at its own angle, up to 270°. "
     "Both models are scored on digits and angles that neither was trained on; the adaptive one "
     "works out each camera's angle from unlabelled samples. Data: Optical Recognition of "
     "Handwritten Digits (Alpaydin and Kaynak, UCI), as shipped with scikit-learn."
