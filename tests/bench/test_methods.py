@@ -295,6 +295,7 @@ def test_section3_trains_on_what_step_gives_for_the_same_weights(fresh, monkeypa
     (mask,) = section3.learner.masks
     mask.fill_(1)
     monkeypatch.setattr(recurrence.networks, "draw_masks", lambda *_: [mask[:1]])
+    monkeypatch.setattr(recurrence.networks, "guidance", lambda *_: 0)  # leaves the answers' loss
     stepped = answers(section3, batch.x.unflatten(0, (2, 50)).numpy())
     expected = functional.nll_loss(tensor(stepped).flatten(0, 1).log(), batch.labels)
     torch.testing.assert_close(section3.loss(batch), expected)

@@ -38,7 +38,11 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """A hash of all that decides an answer. Stored state is filed under it."""
+        """A hash of all that decides an answer. Stored state is filed under it.
+
+        So it must never change for a released model: a field added to the manifest has to stay
+        out of the encoding when the model was saved without it (`msgspec.UNSET` does that).
+        """
         digest = sha256(msgspec.json.encode(msgspec.structs.replace(self.manifest, training={})))
         for name in sorted(self.parts):
             digest.update(self.parts[name])
