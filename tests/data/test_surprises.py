@@ -19,6 +19,13 @@ def test_a_level_in_another_case_or_as_a_float_is_the_same_level():
     assert not sample({"c": "ajar"}).any()
 
 
+def test_spellings_of_a_level_in_training_are_one_level():
+    data = read({**ROLES, "c": np.resize(["open", "open", "OPEN", "shut"], 200)})
+    preprocessor = fit_preprocessor(data)
+    assert preprocessor.levels == (("open", "shut"),)
+    assert prepare_all(preprocessor, data)[:4].argmax(1).tolist() == [0, 0, 0, 1]
+
+
 def test_a_column_that_is_largely_unseen_or_missing_is_named():
     table = {**ROLES, "c": np.resize(["open", "shut"], 200), "n": np.arange(200) / 7}
     data = read(table)

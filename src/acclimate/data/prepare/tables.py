@@ -35,7 +35,7 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         numbers = tuple(c.name for c in data.schema.columns if c.type == "number")
         categories = tuple(c.name for c in data.schema.columns if c.type == "category")
         values = _side_by_side(columns, numbers, len(chosen))
-        commonest = [Counter(columns[name]).most_common(MOST_LEVELS) for name in categories]
+        commonest = [_level_counts(columns[name]).most_common(MOST_LEVELS) for name in categories]
         return cls(
             numbers,
             Scaler.fit(values, tail=0.25, knee=1.0),
@@ -121,6 +121,15 @@ class _Slots(dict[str, int]):
 
     def __missing__(self, level: str) -> int:
         return self._loose.get(_loosely(level), -1)
+
+
+def _level_counts(cells: Sequence[str]) -> Counter[str]:
+    """Spellings of one level count under the commonest. Single letters differ by their case."""
+    usual: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for level, count in Counter(cells).most_common():
+        counts[usual.setdefault(_loosely(level), level) if len(level) > 1 else level] += count
+    return counts
 
 
 def _loosely(level: str) -> str:
