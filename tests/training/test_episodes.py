@@ -47,6 +47,12 @@ def test_order_counts_as_time_only_with_a_time_column(timed, low, high):
     assert low <= (steps == 1).float().mean() <= high
 
 
+def test_the_twin_of_a_timed_model_trains_as_if_there_were_no_time():
+    timed, untimed = (fast_recipe(1800, 1, timed) for timed in (True, False))
+    assert timed.timeless() == untimed.timeless() == untimed
+    assert timed.plain().timeless() == untimed.plain()
+
+
 def test_augmentation_tilts_by_ten_degrees_at_most():
     assert math.radians(10) >= augment.TURN + augment.SHEAR
 

@@ -82,6 +82,8 @@ class Workshop:
         transform: Augmentation | None = None,
     ) -> Model:
         run, name = fold.run, name or method
+        if method == "static":
+            run = replace(run, recipe=run.recipe.timeless())
         learner = run.learner(method, self.settings.encoder)
         if self.settings.encoder is not None:
             parts_of(learner, run.examples(5))  # fails now, and not after the training

@@ -30,6 +30,12 @@ class Recipe:
         """Every sample exactly as it was given: no augmentation, and no junk among them."""
         return replace(self, augment=False, mix=replace(self.mix, littered=0))
 
+    def timeless(self) -> Self:
+        """For a model without memory: time order tells it nothing, and narrows its batches."""
+        if not self.mix.recorded:
+            return self
+        return replace(self, mix=replace(REAL_STREAMS, littered=self.mix.littered))
+
     def rate_factor(self, step: int) -> float:
         done = step / self.steps
         if self.cosine:
@@ -63,6 +69,8 @@ REAL_STREAMS = Mix(
     crowded=0.14,
     littered=0.06,
 )
+# A true order has its own runs and drift, which take longer visits to show.
+TIMED_STREAMS = replace(REAL_STREAMS, recorded=0.95, visit=(20, 200), reset=0.75, crowded=0.07)
 STEPS_PER_ROOT_SAMPLE = {"image": 18, "window": 12, "vector": 4}
 
 
@@ -72,7 +80,7 @@ def fast_recipe(samples: int, dimensions: int, timed: bool) -> Recipe:
     return Recipe(
         preset="fast",
         steps=max(100, round(STEPS_PER_ROOT_SAMPLE[kind] * math.sqrt(samples))),
-        mix=replace(REAL_STREAMS, recorded=0.7) if timed else REAL_STREAMS,
+        mix=TIMED_STREAMS if timed else REAL_STREAMS,
         learning_rate=3e-3,
         muon_rate=0.04,
         weight_decay=0.025,
