@@ -30,11 +30,9 @@ def assess(
     device: options.Device = None,
 ) -> None:
     """Say whether adapting helps on this data, by cross-validating over its streams."""
-    from acclimate.data import cautions, read
+    from acclimate.cli.reading import read_and_warn
 
-    dataset = read(data, label=label, stream=stream, time=time, window=window)
-    for caution in cautions(dataset):
-        log.warning("warning: %s", caution)
+    dataset = read_and_warn(data, label, stream, time, window)
 
     from acclimate import fitting
 

@@ -37,13 +37,11 @@ def fit(
     device: options.Device = None,
 ) -> None:
     """Learn from labelled streams and save a model. Run it again to resume after a kill."""
-    from acclimate.data import cautions, read
+    from acclimate.cli.reading import read_and_warn
     from acclimate.model.folder import check_writable
 
     check_writable(out)
-    dataset = read(data, label=label, stream=stream, time=time, window=window)
-    for caution in cautions(dataset):
-        log.warning("warning: %s", caution)
+    dataset = read_and_warn(data, label, stream, time, window)
 
     from acclimate import fitting
     from acclimate.training.checkpoint import discard

@@ -14,20 +14,19 @@ from acclimate.errors import DataError
 from acclimate.evaluation import Samples
 from acclimate.fitting.settings import Settings, labels_of
 from acclimate.model import Manifest, Model
-from acclimate.model.model import EMBED, open_graph
+from acclimate.model.model import EMBED, EMBED_BATCH, open_graph
 from acclimate.training.augment import Augmentation
 from acclimate.training.backbone import load_backbone
 from acclimate.training.episodes import Ints
 from acclimate.training.export import parts_of
 from acclimate.training.learner import Learner
-from acclimate.training.progress import Advance, progress, silent
+from acclimate.training.progress import Advance, progress
 from acclimate.training.run import Run
-from acclimate.training.trainer import choose_device
+from acclimate.training.trainer import History, choose_device
 
 Streams = Mapping[str, Ints]
 
 OWN_ENCODER_SIDE = 224
-EMBED_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -75,16 +74,16 @@ class Workshop:
         self,
         fold: Fold,
         method: str,
-        advance: Advance = silent,
+        advance: Advance,
         *,
         name: str | None = None,
         validation: Samples | None = None,
         transform: Augmentation | None = None,
     ) -> Model:
         run, name = fold.run, name or method
-        if method == "static":
-            run = replace(run, recipe=run.recipe.timeless())
         learner = run.learner(method, self.settings.encoder)
+        if method == "static":  # only now, since a copy of the run would survey the columns again
+            run = replace(run, recipe=run.recipe.timeless())
         if self.settings.encoder is not None:
             parts_of(learner, run.examples(5))  # fails now, and not after the training
         history = run.train(
@@ -94,9 +93,9 @@ class Workshop:
             transform=transform,
             advance=partial(advance, f"Training {name}"),
         )
-        return self._model(fold, learner, {"validation": history})
+        return self._model(fold, learner, history)
 
-    def _model(self, fold: Fold, learner: Learner, record: dict[str, Any]) -> Model:
+    def _model(self, fold: Fold, learner: Learner, history: History) -> Model:
         run = fold.run
         manifest = Manifest(
             labels=self.labels,
@@ -114,7 +113,7 @@ class Workshop:
                 "streams": len(run.samples.sizes),
                 "samples": len(run.samples.rows),
                 "beta": learner.recurrence.log_beta.exp().item(),
-                **record,
+                "validation": history,
             },
         )
         embed = {EMBED: self._backbone[1]} if self._backbone else {}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from acclimate.data.dataset import Indices, factorize
 from acclimate.errors import SettingError
 from acclimate.model import Model
-from acclimate.model.model import EMBED
+from acclimate.model.model import EMBED, EMBED_BATCH
 from acclimate.runtime import records, waves
 from acclimate.runtime.batch import Batch
 from acclimate.runtime.prediction import Predictions
@@ -17,7 +17,6 @@ from acclimate.runtime.stores import Change, Store
 
 DAY = 86_400
 CENTURY = 36_500 * DAY
-EMBED_BATCH = 16  # a backbone's activations take tens of megabytes an image
 
 OVERFLOW = "the sample overflows the model: its answer is not finite"
 REUSED = "this idempotency key was already used for a different sample of the stream"

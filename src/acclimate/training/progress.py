@@ -14,10 +14,6 @@ LOG_SECONDS = 30
 Advance = Callable[[str, int], None]  # what is going on, and how many more units are done
 
 
-def silent(doing: str, units: int) -> None:
-    """An `Advance` that shows nothing."""
-
-
 @contextmanager
 def progress(total: int) -> Iterator[Advance]:
     console = Console(stderr=True)
