@@ -53,6 +53,7 @@ def test_validation_samples_come_from_every_stream_but_no_rare_class(make_table)
     assert record["streams"] == 20
     assert 1900 < record["samples"] < 1980
     assert [each["step"] for each in record["validation"]] == [1, 2, 3, 4]
+    assert [each["step"] for each in record["validation"] if each["kept"]] == [4]
 
 
 def test_a_folds_scaler_sees_only_its_training_streams(make_table):

@@ -100,6 +100,7 @@ def test_keep_best_ends_on_the_best_worst_stream():
     )
     history = trainer.train(method, lambda rng: None, recipe, seed=0, validate=validate)
     assert [each["step"] for each in history] == [2, 4, 6, 8]
+    assert [each["kept"] for each in history] == [False, True, False, False]
     assert method.weight.item() == seen[1] < seen[3]
 
 

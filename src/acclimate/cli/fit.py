@@ -71,9 +71,6 @@ def fit(
         f"Saved the {model.manifest.method} model in {out}: {len(model.labels)} classes, "
         f"{record['samples']:,} samples of {record['streams']:,} streams."
     )
-    if record["validation"]:
-        kept = record["validation"][-1]
-        if preset == "paper":
-            kept = max(reversed(record["validation"]), key=lambda each: each["worst"])
+    if kept := next((each for each in record["validation"] if each["kept"]), None):
         where = validation or "held-out samples of the same streams; new streams may score lower"
         print(f"Validation accuracy: {kept['average']:.1f}% (on {where}).")

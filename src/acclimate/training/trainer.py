@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from acclimate.training.recipe import Recipe
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 5
-History = list[dict[str, float]]  # step, average and worst of each validation
+History = list[dict[str, float]]  # each validation's step, average, worst, and if it is `kept`
 
 
 def train(
@@ -53,7 +54,7 @@ def train(
             _take_step(method, draw(rng), optimisers, recipe, step)
         run["step"] = done = step + 1
         if validate and done in validated_at:
-            _record(run, validate(), method if recipe.keep_best else None)
+            _record(run, validate(), method, recipe)
         if checkpoint and (
             done == recipe.steps or time.monotonic() > saved_at + CHECKPOINT_SECONDS
         ):
@@ -65,7 +66,7 @@ def train(
     if run["best"]:
         method.load_state_dict(run["best"])
     method.eval()
-    return run["history"]
+    return [each | {"kept": each is _kept(run["history"], recipe)} for each in run["history"]]
 
 
 def _take_step(
@@ -88,10 +89,15 @@ def _take_step(
         optimiser.step()
 
 
-def _record(run: dict[str, Any], score: Score, candidate: nn.Module | None) -> None:
-    if candidate and all(score.worst >= earlier["worst"] for earlier in run["history"]):
-        run["best"] = copy.deepcopy(candidate.state_dict())
+def _record(run: dict[str, Any], score: Score, method: nn.Module, recipe: Recipe) -> None:
     run["history"].append({"step": run["step"], "average": score.average, "worst": score.worst})
+    if recipe.keep_best and _kept(run["history"], recipe) is run["history"][-1]:
+        run["best"] = copy.deepcopy(method.state_dict())
+
+
+def _kept(history: History, recipe: Recipe) -> dict[str, float]:
+    """The validation whose weights the training ends with."""
+    return max(history[::-1], key=itemgetter("worst")) if recipe.keep_best else history[-1]
 
 
 @contextmanager
