@@ -33,6 +33,7 @@ def test_a_planted_shift_helps(planted):
 def test_the_estimate_comes_first_and_the_report_is_written(planted):
     _, messages, report = planted
     assert messages.index("This will take about") < messages.index("Verdict: helps")
+    assert "Break-even: from sample" in messages
     assert "per-stream normalisation" in report.read_text()
 
 
@@ -42,6 +43,8 @@ def test_shuffled_stream_ids_do_not_help(make_table):
     result = acclimate.assess(data, steps=20)
     assert result.verdict != "helps"
     assert result.harmed
+    assert "Break-even: none" in str(result)
+    assert "Break-even: none" in result.to_html()
     assert "&lt;b&gt;" in result.to_html()
     assert "<b>0" not in result.to_html()
 

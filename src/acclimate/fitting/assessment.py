@@ -77,6 +77,8 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def break_even_text(self) -> str:
+        if self.verdict != "helps":  # the curve of a gain that is not there crosses zero by chance
+            return "none to report, since adapting was not shown to help"
         if self.break_even is None:
             return f"not within a stream's first {len(self.gain_by_position)} samples"
         return f"from sample {self.break_even} of a stream"
