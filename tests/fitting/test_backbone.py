@@ -1,4 +1,5 @@
 import json
+import logging
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 import transformers
 
 import acclimate
+from acclimate.training.backbone import load_backbone
 
 BACKBONES = {
     "convolutional": (
@@ -44,6 +46,36 @@ def test_a_saved_model_carries_its_backbone(name, images, tmp_path):
     expected = torch.nn.functional.layer_norm(pooled, (24,))
     np.testing.assert_allclose(model.embed(x), expected, atol=1e-4)
     assert acclimate.Streams(model).predict("ana", images["x"][0]).prediction in model.labels
+
+
+@pytest.fixture
+def classifier(tmp_path, caplog, monkeypatch):
+    """A checkpoint with a classifier's weights, which a backbone has no use for."""
+    config, processor = BACKBONES["convolutional"]
+    transformers.AutoModelForImageClassification.from_config(config()).save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+    monkeypatch.setattr(logging.getLogger("transformers"), "handlers", [caplog.handler])
+
+    def load(**changes):
+        file = tmp_path / "config.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+        return load_backbone(str(tmp_path))
+
+    return load
+
+
+def test_weights_that_are_left_out_are_not_reported(classifier, caplog):
+    verbosity = transformers.logging.get_verbosity()
+    classifier()
+    assert not caplog.text
+    assert transformers.logging.get_verbosity() == verbosity
+
+
+def test_missing_and_misshapen_weights_are_reported(classifier, caplog):
+    classifier(depths=[1, 2])
+    assert "are untrained" in caplog.text
+    with pytest.raises(acclimate.SettingError, match="another shape"):
+        classifier(embedding_size=4)
 
 
 def test_a_folder_that_is_no_backbone_is_named(images, tmp_path):

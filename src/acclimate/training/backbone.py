@@ -1,5 +1,8 @@
 """A frozen pretrained image model from Hugging Face, as an ONNX graph."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,6 +12,8 @@ from torch.nn import functional
 from acclimate.data import ImagePreprocessor
 from acclimate.errors import SettingError
 from acclimate.training.export import to_onnx
+
+log = logging.getLogger(__name__)
 
 IMAGENET_MEAN, IMAGENET_SPREAD, USUAL_SIDE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224
 
@@ -37,17 +42,49 @@ def load_backbone(name: str) -> tuple[ImagePreprocessor, bytes]:
             "a backbone needs the transformers package; install acclimate's extra `backbones`"
         ) from None
     try:
-        settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-        network = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-        )
+        with _hushed(transformers.logging):
+            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+            network, report = transformers.AutoModel.from_pretrained(
+                name,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # its own error only points at the hidden report
+            )
     except (OSError, ValueError) as error:
         raise SettingError(f"cannot load the backbone {name!r}: {error}") from None
+    _check_weights(name, report)
     network = getattr(network, "vision_model", network)
     preprocessor = _preprocessor(settings)
     generator = torch.Generator().manual_seed(0)
     examples = torch.randint(256, (3, *preprocessor.shape), dtype=torch.uint8, generator=generator)
     return preprocessor, to_onnx(_Backbone(network, settings).eval(), {"x": examples}, ["features"])
+
+
+@contextmanager
+def _hushed(messages: Any) -> Iterator[None]:
+    """The load report lists every weight of a classifier that is left out, like an error."""
+    verbosity = messages.get_verbosity()
+    messages.set_verbosity_error()
+    try:
+        yield
+    finally:
+        messages.set_verbosity(verbosity)
+
+
+def _check_weights(name: str, report: dict[str, Any]) -> None:
+    """The part of the load report that does matter."""
+    if misshapen := sorted(key for key, *_ in report["mismatched_keys"]):
+        raise SettingError(
+            f"cannot load the backbone {name!r}: {misshapen[0]} has another shape than its "
+            "config.json gives"
+        )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        log.warning(
+            "warning: the backbone %r lacks %d of its weights, such as %s, so they are untrained",
+            *(name, len(missing), missing[0]),
+        )
 
 
 def _preprocessor(settings: dict[str, Any]) -> ImagePreprocessor:
