@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from acclimate.errors import SettingError
 from acclimate.method.bodies.base import Body
+from acclimate.method.layers import fast_bfloat16
 
 
 class OwnBody(Body):
@@ -31,4 +32,13 @@ class OwnBody(Body):
         return x.float() / 255 if x.dtype == torch.uint8 else x
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.encoder(x)
+        if not (self.training and mixes_precision(x.device)):
+            return self.encoder(x)
+        # Only the encoder: the sums and the weights that come after it need float32.
+        with torch.autocast(x.device.type, torch.bfloat16):
+            return self.encoder(x).float()
+
+
+def mixes_precision(device: torch.device) -> bool:
+    """Not on a CPU, where many of an unknown network's layers may be slower in bfloat16."""
+    return device.type == "cuda" and fast_bfloat16(device)
