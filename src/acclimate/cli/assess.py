@@ -31,14 +31,18 @@ def assess(
 ) -> None:
     """Say whether adapting helps on this data, by cross-validating over its streams."""
     from acclimate.cli.reading import read_and_warn
+    from acclimate.training.launch import joined, speaks
 
-    dataset = read_and_warn(data, label, stream, time, window)
+    with joined():
+        dataset = read_and_warn(data, label, stream, time, window)
 
-    from acclimate import fitting
+        from acclimate import fitting
 
-    result = fitting.assess(
-        dataset, seed=seed, steps=steps, augment=augment, backbone=backbone, device=device
-    )
+        result = fitting.assess(
+            dataset, seed=seed, steps=steps, augment=augment, backbone=backbone, device=device
+        )
+    if not speaks():
+        return
     print(result, file=sys.stderr if json else sys.stdout)
     if json:
         print(json_module.dumps(result.to_dict()))

@@ -39,32 +39,37 @@ def fit(
     """Learn from labelled streams and save a model. Run it again to resume after a kill."""
     from acclimate.cli.reading import read_and_warn
     from acclimate.model.folder import check_writable
+    from acclimate.training.launch import joined, speaks
 
-    check_writable(out)
-    dataset = read_and_warn(data, label, stream, time, window)
+    with joined():  # before reading, so that a rank that lacks the data stops the others
+        if speaks():
+            check_writable(out)
+        dataset = read_and_warn(data, label, stream, time, window)
 
-    from acclimate import fitting
-    from acclimate.training.checkpoint import discard
+        from acclimate import fitting
+        from acclimate.training.checkpoint import discard
 
-    checkpoints = out / "checkpoints"
-    try:
-        model = fitting.fit(
-            dataset,
-            method=method,
-            seed=seed,
-            steps=steps,
-            preset=preset,
-            validation=validation,
-            augment=augment,
-            backbone=backbone,
-            device=device,
-            checkpoints=checkpoints,
-        )
-    except KeyboardInterrupt:
-        log.warning("Interrupted. Run the same command to go on from the last checkpoint.")
-        raise
-    model.save(out)
-    discard(checkpoints)
+        checkpoints = out / "checkpoints"
+        try:
+            model = fitting.fit(
+                dataset,
+                method=method,
+                seed=seed,
+                steps=steps,
+                preset=preset,
+                validation=validation,
+                augment=augment,
+                backbone=backbone,
+                device=device,
+                checkpoints=checkpoints,
+            )
+        except KeyboardInterrupt:
+            log.warning("Interrupted. Run the same command to go on from the last checkpoint.")
+            raise
+        if not speaks():
+            return
+        model.save(out)
+        discard(checkpoints)
 
     record = model.manifest.training
     print(

@@ -12,7 +12,7 @@ from torch import nn
 from acclimate.data import Dataset, read, read_for
 from acclimate.errors import DataError, SettingError
 from acclimate.fitting.assessment import Assessment, judge
-from acclimate.fitting.settings import Settings
+from acclimate.fitting.settings import Settings, labels_of
 from acclimate.fitting.trial import (
     ADAPTIVE,
     CUMSUM,
@@ -25,7 +25,9 @@ from acclimate.fitting.trial import (
 from acclimate.fitting.workshop import Streams, Workshop
 from acclimate.method import METHODS
 from acclimate.model import Model
-from acclimate.training.progress import duration, progress
+from acclimate.training.launch import joined
+from acclimate.training.progress import Advance, duration, progress
+from acclimate.training.ranks import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +53,8 @@ def fit(
 
     `auto` gives the adaptive model if held-out streams show that it is ahead, else its static
     twin. A call that was interrupted goes on from the folder `checkpoints`, if it was given one.
+    Under torchrun every rank must make the same call, and each gets the same model.
     """
-    if method != "auto" and method not in METHODS:
-        raise SettingError(f"the method is one of auto, {', '.join(METHODS)}, not {method!r}")
     settings = Settings(
         seed=seed,
         steps=steps,
@@ -65,19 +66,16 @@ def fit(
         device=device,
         checkpoints=None if checkpoints is None else Path(checkpoints),
     )
-    dataset = _dataset(data)
-    checks = None if validation is None else read_for(dataset.schema, validation, labelled=True)
-    workshop = Workshop(dataset, settings)
-    if method != "auto":
+    with joined() as ranks:
+        if method != "auto" and method not in METHODS:
+            raise SettingError(f"the method is one of auto, {', '.join(METHODS)}, not {method!r}")
+        dataset = _dataset(data)
+        checks = None if validation is None else read_for(dataset.schema, validation, labelled=True)
+        _check_alike(ranks, method, dataset, checks)
+        workshop = Workshop(dataset, settings, ranks)
+        if method == "auto":
+            return _fit_the_better(workshop, checks)
         return _fit_one(workshop, method, checks)
-    if checks is not None:
-        unseen = checks.take([stream not in workshop.streams for stream in checks.streams])
-        if len(set(unseen.streams)) >= FEWEST_STREAMS:
-            return _choose_on(workshop, unseen)
-    if len(workshop.streams) < FEWEST_STREAMS:
-        reason = f"It takes {FEWEST_STREAMS} streams to test whether adapting helps."
-        return _chosen(_fit_one(workshop, STATIC, checks), reason)
-    return _cross_validate_and_refit(workshop, checks)
 
 
 def assess(
@@ -94,26 +92,48 @@ def assess(
     settings = Settings(
         seed=seed, steps=steps, augment=augment, encoder=encoder, backbone=backbone, device=device
     )
-    dataset = _dataset(data)
-    if (streams := len(set(dataset.streams))) < FEWEST_STREAMS:
-        raise DataError(
-            f"{dataset.source}: it takes {FEWEST_STREAMS} streams to test whether adapting helps, "
-            f"and {dataset.schema.stream!r} has {streams}"
+    with joined() as ranks:
+        dataset = _dataset(data)
+        if (streams := len(set(dataset.streams))) < FEWEST_STREAMS:
+            raise DataError(
+                f"{dataset.source}: it takes {FEWEST_STREAMS} streams to test whether adapting "
+                f"helps, and {dataset.schema.stream!r} has {streams}"
+            )
+        _check_alike(ranks, "assess", dataset)
+        methods = ADAPTIVE, STATIC, CUMSUM, NORMALISED
+        plan = CrossValidation(Workshop(dataset, settings, ranks), methods, steps)
+        log.info(
+            "This will take about %s: %d folds of %d models, %d steps each.",
+            duration(1.25 * plan.total_steps * plan.seconds_a_step()),  # scoring adds a quarter
+            *(len(plan.folds), len(plan.methods), plan.steps),
         )
-    plan = CrossValidation(
-        Workshop(dataset, settings), (ADAPTIVE, STATIC, CUMSUM, NORMALISED), steps
-    )
-    log.info(
-        "This will take about %s: %d folds of %d models, %d steps each.",
-        duration(1.25 * plan.total_steps * plan.seconds_a_step()),  # scoring adds about a quarter
-        *(len(plan.folds), len(plan.methods), plan.steps),
-    )
-    with progress(plan.total_steps) as advance:
-        return judge(plan.run(advance), folds=len(plan.folds), steps=plan.steps, augmented=augment)
+        with progress(plan.total_steps) as advance:
+            return _cross_validate(plan, advance)
 
 
 def _dataset(data: Any) -> Dataset:
     return data if isinstance(data, Dataset) else read(data)
+
+
+def _check_alike(ranks: Ranks, method: str, data: Dataset, checks: Dataset | None = None) -> None:
+    """Ranks that took different turns would wait for each other, and say nothing."""
+
+    def outline(each: Dataset | None) -> Any:
+        return each and (each.schema, each.streams.tolist(), labels_of(each))
+
+    if ranks.size > 1:
+        ranks.agree(method=method, data=outline(data), validation=outline(checks))
+
+
+def _fit_the_better(workshop: Workshop, checks: Dataset | None) -> Model:
+    if checks is not None:
+        unseen = checks.take([stream not in workshop.streams for stream in checks.streams])
+        if len(set(unseen.streams)) >= FEWEST_STREAMS:
+            return _choose_on(workshop, unseen)
+    if len(workshop.streams) < FEWEST_STREAMS:
+        reason = f"It takes {FEWEST_STREAMS} streams to test whether adapting helps."
+        return _chosen(_fit_one(workshop, STATIC, checks), reason)
+    return _cross_validate_and_refit(workshop, checks)
 
 
 def _fit_one(workshop: Workshop, method: str, checks: Dataset | None) -> Model:
@@ -150,21 +170,31 @@ def _choose_on(workshop: Workshop, checks: Dataset) -> Model:
             method: workshop.train(fold, method, advance, validation=validation)
             for method in (ADAPTIVE, STATIC)
         }
-    trial = Trial(checks.schema.time is not None, workshop.settings.seed)
-    trial.add(models, validation, models[ADAPTIVE])
-    result = judge(trial, folds=1, steps=recipe.steps, augmented=recipe.augment)
+
+    def assessed() -> Assessment:
+        trial = Trial(checks.schema.time is not None, workshop.settings.seed)
+        trial.add(models, validation, models[ADAPTIVE])
+        return judge(trial, folds=1, steps=recipe.steps, augmented=recipe.augment)
+
+    result = workshop.ranks.first(assessed)
     return _chosen(models[_winner(result)], result.reason, result)
 
 
 def _cross_validate_and_refit(workshop: Workshop, checks: Dataset | None) -> Model:
     plan, recipe = CrossValidation(workshop, (ADAPTIVE, STATIC)), workshop.recipe
     with progress(plan.total_steps + recipe.steps) as advance:
-        trial = plan.run(advance)
-        result = judge(trial, folds=len(plan.folds), steps=plan.steps, augmented=recipe.augment)
+        result = _cross_validate(plan, advance)
         fold = workshop.fold(workshop.streams)
         validation = workshop.other_samples(fold, checks) if checks else None
         model = workshop.train(fold, _winner(result), advance, validation=validation)
     return _chosen(model, result.reason, result)
+
+
+def _cross_validate(plan: CrossValidation, advance: Advance) -> Assessment:
+    trial, augmented = plan.run(advance), plan.workshop.settings.augment
+    return plan.workshop.ranks.first(
+        lambda: judge(trial, folds=len(plan.folds), steps=plan.steps, augmented=augmented)
+    )
 
 
 def _winner(result: Assessment) -> str:

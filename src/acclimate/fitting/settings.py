@@ -1,7 +1,9 @@
 """A user's choices for `fit` and `assess`, checked before any work starts."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -10,6 +12,7 @@ from acclimate.errors import DataError, SettingError
 from acclimate.training.recipe import PRESETS, Recipe, fast_recipe, paper_recipe
 
 MOST_CLASSES = 10_000
+FEWEST_SHARED_STEPS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +53,21 @@ class Settings:
                 f"{data.schema.label!r} has {classes:,}"
             )
 
-    def recipe(self, data: Dataset, dimensions: int) -> Recipe:
+    def recipe(self, data: Dataset, dimensions: int, ranks: int = 1) -> Recipe:
         if self.preset == "paper":
             recipe = replace(paper_recipe(len(data)), includes_current=self.includes_current)
         else:
             recipe = fast_recipe(len(data), dimensions, timed=data.schema.time is not None)
-        return replace(recipe if self.augment else recipe.plain(), steps=self.steps or recipe.steps)
+        # Each rank adds a batch to every step, so fewer steps see as many samples.
+        shared = min(recipe.steps, max(math.ceil(recipe.steps / ranks), FEWEST_SHARED_STEPS))
+        return replace(recipe if self.augment else recipe.plain(), steps=self.steps or shared)
+
+    def shared(self) -> dict[str, Any]:
+        """What all ranks must have alike. The encoder's weights are taken from rank 0."""
+        own = {"device", "checkpoints", "encoder"}
+        weights = self.encoder.state_dict() if isinstance(self.encoder, nn.Module) else {}
+        shapes = {name: getattr(each, "shape", None) for name, each in weights.items()}
+        return {k: v for k, v in vars(self).items() if k not in own} | {"encoder": shapes}
 
 
 def labels_of(data: Dataset) -> list[str]:

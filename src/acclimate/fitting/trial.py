@@ -78,6 +78,7 @@ class CrossValidation:
         return float(np.median(np.diff(marks)))
 
     def run(self, advance: Advance) -> Trial:
+        """Every rank trains, but only rank 0 scores: the others' trials stay empty."""
         workshop = self.workshop
         trial = Trial(workshop.data.schema.time is not None, workshop.settings.seed)
         for k, held_out in enumerate(self.folds, 1):
@@ -89,7 +90,8 @@ class CrossValidation:
             fold = workshop.fold(rest, self.steps)
             ours = workshop.train(fold, ADAPTIVE, advance_fold)
             rivals = {m: self._rival(fold, m, advance_fold) for m in self.methods if m != ADAPTIVE}
-            trial.add({ADAPTIVE: ours, **rivals}, fold.samples(held_out), ours)
+            if workshop.ranks.rank == 0:
+                trial.add({ADAPTIVE: ours, **rivals}, fold.samples(held_out), ours)
         return trial
 
     def _rival(self, fold: Fold, method: str, advance: Advance) -> Predictor:

@@ -19,8 +19,10 @@ from acclimate.training.augment import Augmentation
 from acclimate.training.backbone import load_backbone
 from acclimate.training.episodes import Ints
 from acclimate.training.export import parts_of
+from acclimate.training.launch import alone
 from acclimate.training.learner import Learner
 from acclimate.training.progress import Advance, progress
+from acclimate.training.ranks import Ranks
 from acclimate.training.run import Run
 from acclimate.training.trainer import History, choose_device
 
@@ -41,16 +43,17 @@ class Fold:
 
 
 class Workshop:
-    def __init__(self, data: Dataset, settings: Settings) -> None:
+    def __init__(self, data: Dataset, settings: Settings, ranks: Ranks | None = None) -> None:
         settings.check(data)
-        self.data, self.settings = data, settings
+        self.data, self.settings, self.ranks = data, settings, ranks or alone()
         self.device = choose_device(settings.device)
+        self.ranks.agree(device=self.device.type, **settings.shared())
         self.streams = data.rows_by_stream()
         self.labels = tuple(natural_sorted(set(labels_of(data))))
         self._backbone = load_backbone(settings.backbone) if settings.backbone else None
         kind = "vector" if self._backbone else data.schema.kind
         self.dimensions = {"image": 3, "window": 2}.get(kind, 1)
-        self.recipe = settings.recipe(data, self.dimensions)
+        self.recipe = settings.recipe(data, self.dimensions, self.ranks.size)
 
     def fold(self, streams: Streams, steps: int | None = None) -> Fold:
         if self.data.schema.kind == "image":
@@ -60,9 +63,8 @@ class Workshop:
             x = prepare_all(preprocessor, self.data)
         samples = Samples(x, self.targets(self.data), streams, self._numeric(preprocessor))
         recipe, settings = replace(self.recipe, steps=steps or self.recipe.steps), self.settings
-        run = Run(
-            samples, len(self.labels), recipe, settings.seed, self.device, settings.checkpoints
-        )
+        where = self.device, settings.checkpoints, self.ranks
+        run = Run(samples, len(self.labels), recipe, settings.seed, *where)
         return Fold(preprocessor, run)
 
     def other_samples(self, fold: Fold, data: Dataset) -> Samples:
@@ -93,7 +95,7 @@ class Workshop:
             transform=transform,
             advance=partial(advance, f"Training {name}"),
         )
-        return self._model(fold, learner, history)
+        return self.ranks.first(lambda: self._model(fold, learner, history))
 
     def _model(self, fold: Fold, learner: Learner, history: History) -> Model:
         run = fold.run
@@ -114,7 +116,8 @@ class Workshop:
                 "samples": len(run.samples.rows),
                 "beta": learner.recurrence.log_beta.exp().item(),
                 "validation": history,
-            },
+            }
+            | ({"ranks": self.ranks.size} if self.ranks.size > 1 else {}),
         )
         embed = {EMBED: self._backbone[1]} if self._backbone else {}
         return Model(manifest, parts_of(learner, run.examples(5)) | embed)
@@ -134,12 +137,13 @@ class Workshop:
         if not self._backbone:
             return prepare_all(preprocessor, data)
         graph, features = open_graph(self._backbone[1], threads=0), []
-        with progress(len(data)) as advance:
-            for start in range(0, len(data), EMBED_BATCH):
-                batch = data.take(np.arange(start, min(start + EMBED_BATCH, len(data))))
+        share = np.array_split(np.arange(len(data)), self.ranks.size)[self.ranks.rank]
+        with progress(len(share)) as advance:
+            for start in range(0, len(share), EMBED_BATCH):
+                batch = data.take(share[start : start + EMBED_BATCH])
                 features += graph.run(None, {"x": prepare_all(preprocessor, batch)})
                 advance("Running the backbone", len(batch))
-        return np.concatenate(features)
+        return np.concatenate([part for parts in self.ranks.gather(features) for part in parts])
 
     def _numeric(self, preprocessor: AnyPreprocessor) -> int | None:
         if not preprocessor.shape[0]:

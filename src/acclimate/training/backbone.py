@@ -12,6 +12,7 @@ from torch.nn import functional
 from acclimate.data import ImagePreprocessor
 from acclimate.errors import SettingError
 from acclimate.training.export import to_onnx
+from acclimate.training.launch import speaks
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,8 @@ def _hushed(messages: Any) -> Iterator[None]:
     """The load report lists every weight of a classifier that is left out, like an error."""
     verbosity = messages.get_verbosity()
     messages.set_verbosity_error()
+    if not speaks():
+        messages.disable_progress_bar()
     try:
         yield
     finally:

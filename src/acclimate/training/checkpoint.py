@@ -16,12 +16,7 @@ class Checkpoint:
     """Named by a hash of all that decides the run, so another run's is never taken up."""
 
     def __init__(self, folder: Path, *ingredients: Any) -> None:
-        digest = sha256()
-        for each in ingredients:
-            each = each.cpu().numpy() if isinstance(each, torch.Tensor) else each
-            is_array = isinstance(each, np.ndarray)
-            digest.update(np.ascontiguousarray(each).data if is_array else repr(each).encode())
-        self.file = folder / f"{digest.hexdigest()[:24]}.checkpoint"
+        self.file = folder / f"{fingerprint(*ingredients)}.checkpoint"
 
     def load(self) -> dict[str, Any] | None:
         if not self.file.exists():
@@ -31,6 +26,15 @@ class Checkpoint:
     def save(self, content: dict[str, Any]) -> None:
         with replacing(self.file) as draft:
             torch.save(content, draft)
+
+
+def fingerprint(*ingredients: Any) -> str:
+    digest = sha256()
+    for each in ingredients:
+        each = each.cpu().numpy() if isinstance(each, torch.Tensor) else each
+        is_array = isinstance(each, np.ndarray)
+        digest.update(np.ascontiguousarray(each).data if is_array else repr(each).encode())
+    return digest.hexdigest()[:24]
 
 
 def discard(folder: Path) -> None:

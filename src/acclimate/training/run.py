@@ -17,6 +17,7 @@ from acclimate.training.augment import Augmentation, augmentation_for
 from acclimate.training.checkpoint import Checkpoint
 from acclimate.training.episodes import Episodes, EpisodeSampler
 from acclimate.training.learner import Learner
+from acclimate.training.ranks import ALONE, Ranks
 from acclimate.training.recipe import Recipe
 from acclimate.training.relevance import relevance
 from acclimate.training.trainer import History, seeded, train
@@ -32,6 +33,7 @@ class Run:
     seed: int = 0
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
     checkpoints: Path | None = None
+    ranks: Ranks = ALONE
 
     def examples(self, count: int = EXAMPLES) -> Tensor:
         rows = np.random.default_rng(0).choice(self.samples.rows, count)
@@ -83,10 +85,11 @@ class Run:
             return episodes
 
         checkpoint = None
-        if self.checkpoints:
+        if self.checkpoints and self.ranks.rank == 0:
             ingredients = [name, self.recipe, self.seed, *method.state_dict().values()]
             for each in filter(None, (samples, validation)):
                 ingredients += [each.x, each.labels, each.rows, each.sizes]
+            ingredients += [self.ranks.size] if self.ranks.size > 1 else []
             checkpoint = Checkpoint(self.checkpoints, *ingredients)
         return train(
             method.to(self.device),
@@ -98,4 +101,5 @@ class Run:
             else None,
             checkpoint=checkpoint,
             advance=advance,
+            ranks=self.ranks,
         )

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from acclimate.errors import AcclimateError, SettingError
 from acclimate.evaluation import Score
 from acclimate.training.checkpoint import Checkpoint
 from acclimate.training.episodes import Episodes
+from acclimate.training.launch import local_rank
 from acclimate.training.optimiser import optimisers_for
+from acclimate.training.ranks import ALONE, Ranks
 from acclimate.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -34,11 +36,15 @@ def train(
     validate: Callable[[], Score] | None = None,
     checkpoint: Checkpoint | None = None,
     advance: Callable[[int], None] = lambda steps: None,
+    ranks: Ranks = ALONE,
 ) -> History:
-    """Train `method` in place. Each step has its own seed, so a resumed run ends the same."""
+    """Train `method` in place. Each step has its own seed, so a resumed run ends the same.
+
+    Each rank draws a batch of its own. Rank 0 has the checkpoint, and its `method` is the result.
+    """
     optimisers = optimisers_for(method, recipe)
     run: dict[str, Any] = {"step": 0, "history": [], "best": None}
-    if checkpoint and (saved := checkpoint.load()):
+    if saved := ranks.first(lambda: checkpoint and checkpoint.load()):
         method.load_state_dict(saved.pop("weights"))
         for optimiser, state in zip(optimisers, saved.pop("optimisers"), strict=True):
             optimiser.load_state_dict(state)
@@ -46,12 +52,13 @@ def train(
         log.info("Resuming a training at step %d of %d.", run["step"], recipe.steps)
         advance(run["step"])
 
+    loss = ranks.loss_of(method)
     validated_at = {recipe.steps * (k + 1) // recipe.validations for k in range(recipe.validations)}
     saved_at = time.monotonic()
     for step in range(run["step"], recipe.steps):
-        rng = np.random.default_rng([seed, step])
+        rng = np.random.default_rng([seed, step, ranks.rank])  # a last 0 changes nothing
         with seeded(int(rng.integers(2**63))):
-            _take_step(method, draw(rng), optimisers, recipe, step)
+            _take_step(method, loss, draw(rng), optimisers, recipe, step)
         run["step"] = done = step + 1
         if validate and done in validated_at:
             _record(run, validate(), method, recipe)
@@ -70,7 +77,8 @@ def train(
 
 
 def _take_step(
-    method: Any,
+    method: nn.Module,
+    loss: Callable[[Episodes], Tensor],
     episodes: Episodes,
     optimisers: list[torch.optim.Optimizer],
     recipe: Recipe,
@@ -79,7 +87,7 @@ def _take_step(
     if not method.training:
         method.train()
     method.zero_grad()
-    method.loss(episodes).backward()
+    loss(episodes).backward()
     norm = nn.utils.clip_grad_norm_(method.parameters(), recipe.largest_gradient, foreach=True)
     if not norm.isfinite():
         raise AcclimateError(f"training diverged at step {step + 1}: a gradient is not finite")
@@ -115,8 +123,11 @@ def seeded(seed: int) -> Iterator[None]:
 def choose_device(name: str | None) -> torch.device:
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if device.type == "cuda" and (own := local_rank()) is not None:
+            device = torch.device("cuda", own) if device.index is None else device
+            torch.cuda.set_device(device)  # NCCL works on the current device
         torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, AttributeError, ImportError) as error:
         reason = str(error).partition("\n")[0]
         raise SettingError(f"cannot train on the device {name!r}: {reason}") from None
     return device
