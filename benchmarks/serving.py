@@ -21,6 +21,8 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import numpy as np
+from measuring import peak_bytes
+from reporting import print_table
 from serving_load import load
 
 import acclimate
@@ -51,13 +53,12 @@ class Server:
 
     def figures(self):
         median, p99 = 1000 * np.percentile(self.latencies, [50, 99])
-        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]
         return {
             "Requests/s": len(self.latencies) / self.seconds,
             "Median ms": median,
             "p99 ms": p99,
             "CPU µs a request": 1e6 * self.cpu / len(self.latencies),
-            "Peak MB": int(peak) * 1024 / 1e6,
+            "Peak MB": peak_bytes(self.pid) / 1e6,
         }
 
 
@@ -105,12 +106,6 @@ def make_samples(model):
         return random.normal(size=(64, *shape)).round(4)
     images = np.moveaxis(random.integers(0, 256, (64, *shape), np.uint8), 1, -1)
     return images.squeeze(-1) if shape[0] == 1 else images
-
-
-def print_table(header, rows):
-    for cells in header, ["---"] * len(header), *rows:
-        print("|", " | ".join(cells), "|")
-    print()
 
 
 def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):

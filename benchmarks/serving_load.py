@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+from math import inf
 from time import perf_counter
 
 import uvloop
@@ -17,8 +18,8 @@ HEAD = (
 class Client(asyncio.Protocol):
     """Sends its next request as soon as the last is answered."""
 
-    def __init__(self, request, latencies, until):
-        self.request, self.latencies, self.until = request, latencies, until
+    def __init__(self, request, latencies, until, most):
+        self.request, self.latencies, self.until, self.most = request, latencies, until, most
         self.done = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport):
@@ -37,7 +38,7 @@ class Client(asyncio.Protocol):
         now = perf_counter()
         if not head.startswith(b"HTTP/1.1 200"):
             self.done.set_exception(RuntimeError(self.reply.decode()))
-        elif now < self.until:
+        elif now < self.until and len(self.latencies) < self.most:
             self.latencies.append(now - self.sent)
             self.send()
         else:
@@ -49,8 +50,8 @@ class Client(asyncio.Protocol):
             self.done.set_exception(error or ConnectionError("the server hung up"))
 
 
-def load(port, bodies, streams, seconds, connections, keyed=False):
-    """The latencies of the requests answered within `seconds`, each to a random stream."""
+def load(port, bodies, streams, seconds, connections, keyed=False, requests=inf):
+    """The latencies of up to `requests` answered within `seconds`, each to a random stream."""
 
     def request():
         body = random.choice(bodies)
@@ -59,7 +60,7 @@ def load(port, bodies, streams, seconds, connections, keyed=False):
 
     async def run():
         latencies, until = [], perf_counter() + seconds
-        clients = [Client(request, latencies, until) for _ in range(connections)]
+        clients = [Client(request, latencies, until, requests) for _ in range(connections)]
         connect = asyncio.get_running_loop().create_connection
         await asyncio.gather(*(connect(lambda c=c: c, "127.0.0.1", port) for c in clients))
         await asyncio.gather(*(client.done for client in clients))

@@ -1,0 +1,63 @@
+"""One 28 x 28 image at a time, against the transcription and the peer; and a stream's state."""
+
+from functools import partial
+
+import peer_tent
+import reference
+import torch
+from measuring import in_turns
+from reporting import Target, print_table
+from speed_inputs import DIGITS, Size
+
+import acclimate
+
+SAMPLES = Size(25, 1)
+THEIRS, OURS, PAPER = "Transcription", "`Streams.predict`", "`Streams.predict`, paper preset"
+
+
+def transcription():
+    """A function that answers the next image of one stream by the authors' procedure."""
+    network = reference.Reference().eval()
+    context = network.start()
+
+    def answer(image):
+        nonlocal context
+        *_, context = network.infer(torch.from_numpy(image)[None, None] / 255, context)
+
+    return answer
+
+
+def measure(space):
+    kind = next((kind for kind in space.kinds if kind.name == DIGITS.name), None)
+    if kind is None:
+        return []
+    model = acclimate.load(space.model(kind))
+    x, labels, streams = DIGITS.draw(Size(100, 2))
+    few = {"x": x, "label": labels, "stream": streams}
+    paper = acclimate.fit(few, method="uncertainty", preset="paper", steps=1, device="cpu")
+    rivals = {THEIRS: transcription()}
+    rivals |= {name: _streamed(each) for name, each in [(OURS, model), (PAPER, paper)]}
+    images, rounds = DIGITS.draw(SAMPLES).x, space.repeats(8)
+    times, peers = in_turns(rivals, images, rounds), {}
+    if peer_tent.INSTALLED:
+        peers = peer_tent.times(peer_tent.erm(x[:, None], DIGITS.classes), images, rounds)
+
+    rows = [[name, 1000 * each, each / times[OURS]] for name, each in (times | peers).items()]
+    their_state, state = reference.Reference().start().nbytes, 4 * model.state_size
+    print_table(
+        ["One sample through", "Median ms", f"Times {OURS}"],
+        rows,
+        f"A stream's state is {state:,} bytes, and the transcription's {their_state:,}: "
+        f"{their_state / state:.0f} times that. "
+        + (peer_tent.TIMING if peers else f"The peer was left out: {peer_tent.INSTALL}."),
+    )
+    targets = [
+        Target("One sample: rate over the transcription", times[THEIRS] / times[OURS], 40),
+        Target("One sample: the same for the paper preset", times[THEIRS] / times[PAPER], 2),
+        Target("Bytes of a stream's state", state, 2000, at_most=True),
+    ]
+    return [*targets, peer_tent.target(peers, times[OURS])] if peers else targets
+
+
+def _streamed(model):
+    return partial(acclimate.Streams(model).predict, "one")
