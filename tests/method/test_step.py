@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate.method import METHODS, FastNetworks
-from acclimate.method.bodies import ImageBody, VectorBody, WindowBody
+from acclimate.method.bodies import ImageBody, OwnBody, VectorBody, WindowBody
 from acclimate.method.step import entropy
 from acclimate.method.unrolled import Unrolled
 from acclimate.model.model import STEP, open_graph
@@ -71,6 +71,22 @@ def test_the_weight_is_the_papers(build, kind):
     bits = -(probabilities * np.log2(probabilities)).sum(-1)
     beta = learner.recurrence.log_beta.exp().item()
     np.testing.assert_allclose(weights, np.exp(-beta * bits), rtol=1e-5)
+
+
+def test_a_sample_without_weight_neither_adds_to_the_state_nor_erases_it(build):
+    learner, x = build("grey", samples=4)
+    with torch.no_grad():
+        *_, state = learner.eval()(torch.zeros(2, learner.recurrence.state_size), x[:2])
+        learner.recurrence.log_beta.fill_(20)
+        _, weight, after = learner(state, x[2:])
+    assert state.any()
+    assert not weight.any()
+    assert torch.equal(after, state)
+
+
+def test_a_users_encoder_trains_with_its_dropout_and_batch_norm_on():
+    encoder = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout()).eval()
+    assert all(layer.training for layer in OwnBody(encoder, torch.randn(2, 3)).modules())
 
 
 def test_onnx_equals_pytorch_over_hundreds_of_steps(build, kind):

@@ -2,8 +2,9 @@
 
     p(k) = mean over dropout passes of softmax g(x(k), c(k-1))
     u(k) = exp(-beta H(p(k)))
-    c(k) = decay c(k-1) + u(k) h(x(k))
+    c(k) = decay^u(k) c(k-1) + u(k) h(x(k))
 
+The paper's decay is 1. Ours is raised to the weight, so that junk neither adds nor erases.
 The learned c(0) is added where a sum is read, so a new stream's state is all zeros.
 """
 
@@ -40,7 +41,8 @@ class Recurrence(nn.Module):
         sums = state.view(-1, len(networks.decays), networks.width)
         probabilities, context = predict(sums)
         weight = self.weigh(entropy(probabilities))
-        sums = networks.decays * sums + (weight[:, None] * context)[:, None]
+        u = weight[:, None, None]
+        sums = networks.decays**u * sums + u * context[:, None]
         if self.includes_current:
             probabilities, _ = predict(sums)
         return probabilities, weight, sums.flatten(1)

@@ -1,6 +1,5 @@
 """Whole episodes at once. Given the same weights, this equals `Recurrence.step` in a loop."""
 
-import torch
 from torch import Tensor
 
 from acclimate.method.networks import Features, Masks
@@ -12,18 +11,21 @@ class Unrolled:
 
     def __init__(self, recurrence: Recurrence, fresh: Tensor) -> None:
         self.networks = recurrence.networks
-        position = torch.arange(fresh.shape[1], device=fresh.device)
-        age = position[:, None] - position - (0 if recurrence.includes_current else 1)
+        self._includes_current = recurrence.includes_current
         resets = fresh.cumsum(1)
-        remembered = (age >= 0) & (resets[:, :, None] == resets[:, None])  # E x L x L
-        share = self.networks.decays ** age.clamp(min=0)[:, None]  # L x J x L
-        self._shares = (share * remembered[:, :, None]).flatten(1, 2)
-        self._shape = fresh.shape
+        same = resets[:, :, None] == resets[:, None]
+        self._remembered = same.tril(0 if self._includes_current else -1)  # E x L x L
 
     def sums(self, contexts: Tensor, weights: Tensor) -> Tensor:
         """The sums that each of the N = E L samples reads, N x J x W."""
-        terms = (weights[:, None] * contexts).unflatten(0, self._shape)
-        return (self._shares @ terms).view(len(contexts), -1, contexts.shape[1])
+        u = weights.view(len(self._remembered), -1)
+        added = u.cumsum(1)  # a term's age is the weight that was added after it
+        read = added if self._includes_current else added - u
+        age = (read[:, :, None] - added[:, None]) * self._remembered
+        survives = (self.networks.decays.log() * age[:, :, None]).exp()  # E x L x J x L
+        shares = survives * (self._remembered * u[:, None])[:, :, None]
+        sums = shares.flatten(1, 2) @ contexts.unflatten(0, u.shape)
+        return sums.view(len(contexts), -1, contexts.shape[1])
 
     def encode(self, x: Tensor, cue: Tensor, weights: Tensor) -> tuple[Features, Tensor]:
         return self.networks.encode(x, cue, self.sums(cue, weights))

@@ -27,6 +27,7 @@ class OwnBody(Body):
             got = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
             raise SettingError(f"{expected}, but it gave {got}; flatten or pool its output")
         self.outputs = features.shape[1]
+        self.train()
 
     def normalise(self, x: Tensor) -> Tensor:
         return x.float() / 255 if x.dtype == torch.uint8 else x
