@@ -10,7 +10,7 @@ from pathlib import Path
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which becomes `target` if the block ends without an error."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{os.getpid()}.{target.name}")
+    draft = target.with_name(f".{os.urandom(8).hex()}.{target.name}")
     try:
         yield draft
         with draft.open("rb+") as written:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from acclimate.method import PaperNetworks, Recurrence
+from acclimate.method import PaperNetworks, Recurrence, layers
 from acclimate.training.episodes import Episodes
 from acclimate.training.learner import Learner
 from benchmarks.reference import DROPOUT, PASSES, Reference, trainer
@@ -83,6 +83,7 @@ def test_step_equals_the_transcription(method, includes_current):
 
 @variants
 def test_loss_and_gradients_equal_the_transcriptions(method, includes_current, monkeypatch):
+    monkeypatch.setattr(layers, "fast_bfloat16", lambda device: False)
     ours, theirs = twins(method, includes_current)
     learner, draw, drawn = Learner(ours), ours.networks.draw_masks, []
 

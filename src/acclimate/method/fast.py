@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from acclimate.method.bodies import Body, ImageBody, SteeredBody
 from acclimate.method.guidance import Sketch, kinship_loss
-from acclimate.method.layers import silent_mlp
+from acclimate.method.layers import MixedPrecision, silent_mlp
 from acclimate.method.networks import Features, Masks, Networks
 from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall
 
@@ -35,10 +35,10 @@ class FastNetworks(Networks):
         self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
         self.cue_width = self.steering.width if self.steering else 1
         self.width = self.cue_width + STYLE
-        self.project = nn.Linear(body.outputs, HIDDEN + STYLE)
+        self.project = MixedPrecision(nn.Linear(body.outputs, HIDDEN + STYLE))
         self.recall = Recall(STYLE, self.decays, advice=REMARKS if self.steering else 0)
         reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
-        self.modulate = silent_mlp(reading, 128, 2 * HIDDEN)
+        self.modulate = MixedPrecision(*silent_mlp(reading, 128, 2 * HIDDEN))
         self.output = nn.Linear(HIDDEN, classes)
         self.sketch = (
             Sketch(body.channels, body.size, classes) if isinstance(body, ImageBody) else None

@@ -39,14 +39,21 @@ def silent_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)
 
 
-class Convolutional(nn.Sequential):
-    """Trains channels-last, and in bfloat16 where that is faster. Answers are always float32."""
+class MixedPrecision(nn.Sequential):
+    """Trains in bfloat16 where that is faster. Answers are always float32."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return super().forward(input)
         with torch.autocast(input.device.type, torch.bfloat16, fast_bfloat16(input.device)):
-            return super().forward(input.contiguous(memory_format=torch.channels_last)).float()
+            return super().forward(input).float()
+
+
+class Convolutional(MixedPrecision):
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:
+            input = input.contiguous(memory_format=torch.channels_last)
+        return super().forward(input)
 
 
 class FlattenChannelsLast(nn.Module):

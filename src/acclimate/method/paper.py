@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.errors import SettingError
+from acclimate.method.layers import Convolutional
 from acclimate.method.networks import Features, Masks, Networks
 
 SMALLEST_SIDE = 16
@@ -36,15 +37,15 @@ class PaperNetworks(Networks):
         self.register_buffer("decays", torch.ones(1, 1))
         self.initial_context = nn.Parameter(torch.zeros(self.width))
         self.log_temperature = nn.Parameter(torch.zeros(()))
-        self.context_network = nn.Sequential(
+        self.context_network = Convolutional(
             _convolution(channels, filters // 2, padding=2),
             _convolution(filters // 2, filters // 2, padding=2),
             nn.Conv2d(filters // 2, context_channels, 5, padding=2),
         )
         self.predictor = nn.ModuleList(
             [
-                _convolution(channels + context_channels, filters),
-                _convolution(filters, filters),
+                Convolutional(*_convolution(channels + context_channels, filters)),
+                Convolutional(*_convolution(filters, filters)),
                 nn.Sequential(nn.Linear(filters, 200), nn.ReLU()),
                 nn.Linear(200, classes),
             ]

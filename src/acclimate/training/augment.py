@@ -51,6 +51,8 @@ class ImageAugmentation:
     def __init__(self, size: tuple[int, int], white: int) -> None:
         """`white` is the data's brightest value, so that noise does not drown dim images."""
         self.resample, self.white = Resampler(size), white
+        knots = torch.eye(16).view(16, 1, 4, 4)
+        self.bumps = functional.interpolate(knots, size, mode="bilinear", align_corners=True)
 
     def __call__(self, episodes: Episodes) -> Episodes:
         x = original = episodes.x / self.white
@@ -62,8 +64,8 @@ class ImageAugmentation:
         wide, tall = (ZOOM * (zoom + aspect / 2)).exp(), (ZOOM * (zoom - aspect / 2)).exp()
         top = [cos * wide, (SHEAR * shear - sin) * tall, SHIFT * across]
         maps = torch.stack([*top, sin * wide, cos * tall, SHIFT * down], dim=1).view(-1, 2, 3)
-        ripple = RIPPLE * torch.randn(count, 2, 4, 4, device=x.device)
-        ripple = functional.interpolate(ripple, x.shape[2:], mode="bilinear", align_corners=True)
+        heights = RIPPLE * torch.randn(count, 2, len(self.bumps), device=x.device)
+        ripple = torch.tensordot(heights, self.bumps[:, 0].to(x.device), dims=1)
         x = self.resample.to(x.device)(x, maps, ripple)
 
         x = x.clamp(min=1e-6) ** (GAMMA * _uniform(episodes, 1, 1, 1)).exp()

@@ -45,7 +45,10 @@ class Learner(nn.Module):
         unrolled = Unrolled(recurrence, episodes.fresh)
         junk = episodes.labels == JUNK
         cue = networks.glance(episodes.x)
-        if isinstance(networks, FastNetworks):
+        if recurrence.method != "uncertainty":
+            weights = recurrence.weigh(cue.new_zeros(len(cue)))
+            features, contexts = unrolled.encode(episodes.x, cue, weights)
+        elif isinstance(networks, FastNetworks):
             # The encoder runs once, steered by guessed weights; the head reads measured ones.
             guess = torch.where(junk, math.log2(networks.output.out_features), self.usual_bits)
             guess = recurrence.weigh(guess).detach()
@@ -72,8 +75,6 @@ class Learner(nn.Module):
         recurrence, networks = self.recurrence, self.recurrence.networks
         rows, length = episodes.fresh.shape
         bits = cue.new_zeros(rows, length)
-        if recurrence.method != "uncertainty":
-            return bits.flatten()
         x, cue = episodes.x.unflatten(0, (rows, length)), cue.unflatten(0, (rows, length))
         state = cue.new_zeros(rows, recurrence.state_size)
         self.eval()

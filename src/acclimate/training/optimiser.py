@@ -23,23 +23,26 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 if weight.grad is None:
                     continue
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 0.1)
-                update = _orthogonalise(weight.grad.lerp(momentum, 0.9).flatten(1))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=group["lr"])
+                # Channels last is how convolutions lie in memory, so these are not copies.
+                values, gradient = weight.movedim(1, -1), weight.grad.movedim(1, -1).flatten(1)
+                if not (state := self.state[weight]):
+                    state["momentum"] = torch.zeros_like(gradient)
+                momentum = state["momentum"].lerp_(gradient, 0.1)
+                update = _orthogonalise(gradient.lerp(momentum, 0.9)).float()
+                values.mul_(1 - group["lr"] * group["weight_decay"])
+                values.sub_(update.reshape(values.shape), alpha=group["lr"])
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that bring every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
+    tall = matrix.shape[0] > matrix.shape[1]
     matrix = matrix / (matrix.norm() + 1e-7)
     matrix = matrix.bfloat16() if fast_bfloat16(matrix.device) else matrix
     for _ in range(4):
-        gram = matrix @ matrix.T
+        gram = matrix.T @ matrix if tall else matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+        polynomial.diagonal().add_(3.4445)
+        matrix = matrix @ polynomial if tall else polynomial @ matrix
     return matrix
 
 

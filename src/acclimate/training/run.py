@@ -86,10 +86,11 @@ class Run:
 
         checkpoint = None
         if self.checkpoints and self.ranks.rank == 0:
-            ingredients = [name, self.recipe, self.seed, *method.state_dict().values()]
+            weights = method.state_dict()
+            settings = name, self.recipe, self.seed, self.ranks.size
+            ingredients = [*settings, *weights.keys(), *weights.values()]
             for each in filter(None, (samples, validation)):
                 ingredients += [each.x, each.labels, each.rows, each.sizes]
-            ingredients += [self.ranks.size] if self.ranks.size > 1 else []
             checkpoint = Checkpoint(self.checkpoints, *ingredients)
         return train(
             method.to(self.device),

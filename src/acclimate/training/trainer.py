@@ -56,7 +56,7 @@ def train(
     validated_at = {recipe.steps * (k + 1) // recipe.validations for k in range(recipe.validations)}
     saved_at = time.monotonic()
     for step in range(run["step"], recipe.steps):
-        rng = np.random.default_rng([seed, step, ranks.rank])  # a last 0 changes nothing
+        rng = np.random.default_rng([seed, step, ranks.rank])
         with seeded(int(rng.integers(2**63))):
             _take_step(method, loss, draw(rng), optimisers, recipe, step)
         run["step"] = done = step + 1

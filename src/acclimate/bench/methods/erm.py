@@ -6,6 +6,7 @@ from acclimate.bench.methods.base import Rival
 from acclimate.method import FastNetworks
 from acclimate.method.bodies import Body
 from acclimate.method.fast import HIDDEN
+from acclimate.method.layers import Convolutional
 from acclimate.training.run import Run
 
 PAPER_HIDDEN = 200
@@ -45,7 +46,7 @@ class _PaperBody(Body):
     def __init__(self, channels: int, filters: int) -> None:
         super().__init__()
         self.outputs = filters
-        self.layers = nn.Sequential()
+        self.layers = Convolutional()
         for inputs, padding in (channels, 2), (filters, 0), (filters, 0):
             self.layers += nn.Sequential(
                 nn.Conv2d(inputs, filters, 5, padding=padding),
