@@ -8,13 +8,14 @@ the files.
 """
 
 import argparse
-from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 import acclimate
+from acclimate.bench.results import spread
 from acclimate.data import fit_preprocessor, prepare_all
 from acclimate.evaluation import paired_gain, worst_tenth
 
@@ -46,27 +47,39 @@ def accuracies(method, training, held_out, seed):
     )
 
 
+def cells(seeds, twins):
+    """Means and standard errors over seeds, then the interval of the gain averaged over seeds."""
+    values = [list(per_stream.values()) for per_stream in seeds]
+    gains = [paired_gain(ours, twin).mean for ours, twin in zip(seeds, twins, strict=True)]
+    yield spread([np.mean(each) for each in values])
+    yield spread([worst_tenth(each) for each in values])
+    yield spread(gains, "+")
+    yield "{:+.2f} to {:+.2f}".format(*paired_gain(averaged(seeds), averaged(twins)).interval)
+
+
+def averaged(seeds):
+    return {stream: np.mean([each[stream] for each in seeds]) for stream in seeds[0]}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=OPTIONS)
     parser.add_argument("file")
     parser.add_argument("--methods", default="uncertainty", help="also auto, logistic, boosting")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
 
     data = acclimate.read(arguments.file, **OPTIONS[arguments.name])
-    results = defaultdict(dict)
-    for fold in FOLDS[arguments.name]:
+    methods = ["static", *arguments.methods.split(",")]
+    results = {method: [{} for _ in range(arguments.seeds)] for method in methods}
+    for seed, fold, method in product(range(arguments.seeds), FOLDS[arguments.name], methods):
         held = np.isin(data.streams, fold)
-        for method in ["static", *arguments.methods.split(",")]:
-            results[method] |= accuracies(method, data.take(~held), data.take(held), arguments.seed)
+        results[method][seed] |= accuracies(method, data.take(~held), data.take(held), seed)
 
-    print("| Method | Average | Worst tenth | Gain over static (95% interval) | Standard error |")
+    print("| Method | Average | Worst tenth | Gain | Its 95% interval over streams |")
     print("|---|---|---|---|---|")
-    for method, per_stream in results.items():
-        values, gain = list(per_stream.values()), paired_gain(per_stream, results["static"])
-        cells = f"{np.mean(values):.2f} | {worst_tenth(values):.2f} | {gain}"
-        print(f"| {method} | {cells} | {gain.standard_error:.2f} |")
+    for method, seeds in results.items():
+        print(f"| {method} | {' | '.join(cells(seeds, results['static']))} |")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from acclimate.data import Dataset, read
 from acclimate.errors import AcclimateError, DataError, SettingError
 from acclimate.evaluation import SCENARIOS
 from acclimate.fitting.settings import Settings
+from acclimate.training.launch import alone
 from acclimate.training.recipe import Recipe, paper_recipe
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def run(
     steps: int | None = None,
     augment: bool = True,
     filters: int | None = None,
+    learning_rate: float | None = None,
     tune: bool = False,
     split: str = "test",
     scenarios: str | Iterable[str] = "clean,cycle,always",
@@ -51,11 +53,14 @@ def run(
 
     Returns every result that `out` holds for this data set and these settings.
     """
+    alone()
     (chosen,) = _look_up([benchmark], BENCHMARKS, "data set")
     wanted = _look_up(scenarios, {name: name for name in SCENARIOS}, "scenario")
     trainings = _trainings(methods, preset)
     counts = {"seeds": seeds, "shuffles": shuffles, "workers": workers}
     _check(split, preset, filters, counts)
+    if learning_rate is not None and not 0 < learning_rate < 1:
+        raise SettingError(f"the learning rate lies between 0 and 1, not at {learning_rate}")
     out = Path(out)
     _other_results(out, chosen.name)  # refuses now, and not after hours, to overwrite a stranger
     if data is not None and not Path(data).is_dir():
@@ -63,6 +68,8 @@ def run(
     splits = chosen.load(None if data is None else Path(data))
     settings = Settings(preset=preset, steps=steps, augment=augment)
     recipe, checksum = _recipe(chosen, read(splits.train), settings, filters), splits.checksum()
+    if learning_rate:
+        recipe = _scaled(recipe, learning_rate / recipe.learning_rate)
 
     # Other data, another recipe or another release never takes up these runs.
     digest = sha256(repr((checksum, recipe, tune, version("acclimate"))).encode()).hexdigest()

@@ -35,6 +35,9 @@ def bench(
     filters: Annotated[
         int | None, Option(metavar="N", help="Narrow the paper preset from 128 filters.")
     ] = None,
+    learning_rate: Annotated[
+        float | None, Option(metavar="RATE", help="Adam's; Muon's follows. [default: the preset's]")
+    ] = None,
     tune: Annotated[
         bool, Option("--tune", help="Choose each learning rate from three, in short runs.")
     ] = False,
@@ -63,6 +66,7 @@ def bench(
         steps=steps,
         augment=augment,
         filters=filters,
+        learning_rate=learning_rate,
         tune=tune,
         split=split,
         scenarios=scenarios,
