@@ -289,3 +289,11 @@ def test_any_stream_id_survives_a_csv_file(tmp_path_factory, ids):
     path = tmp_path_factory.mktemp("ids") / "a.csv"
     pd.DataFrame({"stream": ids, "label": "b", "v": 0.5}).to_csv(path, index=False)
     assert list(read(path).streams) == ids
+
+
+def test_a_point_in_a_semicolon_file_needs_another_number_to_explain_it(tmp_path):
+    text = "stream;label;v\na;b;950\na;b;1.200\n"
+    with pytest.raises(DataError, match=r"row 3, column 'v'.*'1\.200' may mark decimals or thou"):
+        read(saved(tmp_path, text))
+    for sure in text + "a;b;0.125\n", text + "a;b;2.5\n", text.replace(";", ","):
+        assert read(saved(tmp_path, sure)).raw([1])["v"] == 1.2

@@ -22,7 +22,7 @@ def test_windows_stop_at_gaps_and_streams():
         "first_time": ["0", "4", "10", "14"],
         "last_time": ["3", "7", "13", "17"],
     }
-    assert data.notes[0].startswith("2 leftover rows")
+    assert "2 leftover rows" in data.notes[0]
     assert data.place(2) == "the DataFrame, rows 9 to 12"
 
 
@@ -67,7 +67,7 @@ def test_a_missing_value_costs_one_window():
     frame.loc[5, "y"] = np.nan
     data = read(frame, time="t", window=4)
     assert data.identity()["first_time"] == ["0", "8"]
-    assert "1 windows have a missing value" in data.notes[0]
+    assert "1 window with a missing value" in data.notes[0]
     new = read_for(data.schema, frame, labelled=False)
     _, errors = fit_preprocessor(data).batch(new, range(3))
     assert errors == {1: "row 5, column 'y': the value is missing"}

@@ -5,8 +5,10 @@ import json
 import signal
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,9 +18,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import acclimate
-from acclimate import SettingError, StoreError, Streams
+from acclimate import DataError, SettingError, StoreError, Streams
 from acclimate.cli import app
-from acclimate.data import fit_preprocessor
+from acclimate.data import fit_preprocessor, spools
+from acclimate.data.sources import delimited
+from acclimate.runtime import lanes, ledger
 from acclimate.runtime.job import predict_file
 from acclimate.runtime.output import writer_for
 from tests.runtime.toys import (
@@ -38,8 +42,8 @@ COLUMNS = ["stream", "prediction", "confidence", "weight", "seen", "error"]
 KILLED_AFTER_TWO_COMMITS = """
 import os, signal
 from acclimate.cli import main
-from acclimate.runtime import batch, keeper
-batch.MAX_ROWS, answer, calls = 16, keeper.Keeper.answer, []
+from acclimate.runtime import keeper, lanes
+lanes.MAX_ROWS, answer, calls = 16, keeper.Keeper.answer, []
 def dying(*arguments):
     calls.append(answer(*arguments))
     return calls[-1] if len(calls) < 2 else os.kill(os.getpid(), signal.SIGKILL)
@@ -92,7 +96,7 @@ def test_one_row_a_sample_in_input_order_in_each_format():
 def test_text_comes_back_from_csv_and_is_never_a_formula(tmp_path_factory, texts, value):
     out = tmp_path_factory.getbasetemp() / "texts.csv"
     numbers = pa.array([value] * len(texts), pa.float32())
-    writer_for(out)(pa.table({"text": texts, "number": numbers}), out)
+    writer_for(out)(iter([pa.table({"text": texts, "number": numbers})]), out)
     cells = column(out, "text")
     assert [cell.removeprefix("'") for cell in cells] == texts
     for cell in cells:
@@ -159,7 +163,7 @@ def test_a_rerun_after_a_kill_or_a_finish_counts_nothing_twice(tmp_path, lasting
         with Streams(MODEL, lasting) as streams:
             return [streams.peek(stream, x[0]).seen for stream in "abc"]
 
-    assert sum(counts()) == 31
+    assert sum(counts()) == 29
     for _ in range(2):
         run(line)
         assert (rows_of("out.csv"), counts()) == (rows_of("unbroken.csv"), [20, 19, 20])
@@ -205,3 +209,51 @@ def test_a_mistyped_store_is_not_made(tmp_path):
     with pytest.raises(StoreError, match="no store"):
         run("streams delete a --state typo.db")
     assert not (tmp_path / "typo.db").exists()
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_threads_and_blocks_keep_input_order_and_each_errors_row(monkeypatch, out):
+    monkeypatch.setattr(ledger, "BLOCK_ROWS", 70)
+    monkeypatch.setattr(lanes, "MAX_ROWS", 50)
+    ids, x = np.random.default_rng(0).geometric(0.05, 600).astype(str), vectors(600)
+    x[[5, 400]] = np.nan
+    np.savez("in.npz", x=x, stream=ids)
+    assert run(f"predict model in.npz --out {out} --threads 3")[0] == 1
+    table = pd.read_csv(out) if out == "out.csv" else pd.read_parquet(out)
+    good = table.error.isna()
+    assert [error.split(":")[0] for error in table.error[~good]] == [
+        "in.npz, row 5",
+        "in.npz, row 400",
+    ]
+    probabilities, counts = reference(MODEL, ids[good], x[good])
+    assert list(table.seen[good]) == counts
+    np.testing.assert_allclose(table.confidence[good], probabilities.max(1), atol=1e-5)
+
+
+def test_a_long_file_costs_a_few_bytes_a_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(spools, "IN_MEMORY_BYTES", 0)
+    peaks = []
+    for count in 40_000, 140_000:
+        np.savez("in.npz", x=vectors(count), stream=(np.arange(count) % 500).astype(str))
+        tracemalloc.start()
+        predict_file(MODEL, tmp_path / "in.npz", tmp_path / "out.csv", None, threads=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 30 * 100_000
+
+
+def test_a_bad_last_row_changes_no_stream(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "PARSED_BYTES", 100)
+    (tmp_path / "in.csv").write_text("stream,x\n" + 'a,"[1,2,3,4]"\n' * 300 + "a,b,c\n")
+    with pytest.raises(DataError, match="row 302"):
+        run("predict model in.csv --out out.csv --state s.db")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "model"]
+
+
+def test_label_folders_taken_for_streams_are_named(tmp_path, caplog):
+    image_toy().save("image-model")
+    (tmp_path / "in/ana/no").mkdir(parents=True)
+    Image.fromarray(pictures(1)[0]).save("in/ana/no/1.png")
+    for folder, warned in ("in", False), ("in/ana", True):
+        run(f"predict image-model {folder} --out out.csv")
+        assert ("named like the model's labels" in caplog.text) == warned

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load
-from acclimate.runtime import batch, records, waves
+from acclimate.runtime import lanes, records, waves
 from tests.runtime.toys import (
     OVERFLOWING,
     assert_as_reference,
@@ -49,16 +49,17 @@ def test_any_split_into_calls_waves_and_batches_gives_the_same_answers(calls, wi
     answers = [streams.predict("a", x[0])]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(waves, "WIDTH", width)
-        patch.setattr(batch, "MAX_ROWS", rows)
+        patch.setattr(lanes, "MAX_ROWS", rows)
         for call in calls:
             answers += streams.predict_many(call, x[len(answers) :][: len(call)])
     assert_as_reference(answers, MODEL, ids, x)
 
 
-def test_input_sorted_by_stream_still_makes_wide_waves():
-    slots = np.repeat(np.arange(2 * waves.WIDTH), 200)
-    first = next(batch.chunks(MODEL, slots))
-    assert set(np.diff(waves.schedule(slots[first])[1])) == {waves.WIDTH}
+def test_input_sorted_by_stream_still_makes_wide_waves(monkeypatch):
+    ids, widths, step = np.repeat(np.arange(2 * waves.WIDTH), 200), set(), MODEL.step
+    monkeypatch.setattr(MODEL, "step", lambda state, x: widths.add(len(x)) or step(state, x))
+    Streams(MODEL).predict_many(ids, vectors(len(ids)))
+    assert widths == {waves.WIDTH}
 
 
 @pytest.mark.parametrize("options", [{"backbone": True}, {"state_size": 0}])
@@ -195,3 +196,34 @@ def test_keys_from_a_sorted_frame_stay_with_their_rows(table, table_model):
     streams = Streams(load(table_model))
     for frame in rows, rows.reset_index(drop=True):
         assert list(streams.predict_many(frame.stream, frame, keys=frame.key).seen) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_give_the_same_answers(streams, threads):
+    ids = np.random.default_rng(0).geometric(0.05, 600).astype(str).tolist()
+    streams.threads, x = threads, vectors(600)
+    assert_as_reference(streams.predict_many(ids, x), MODEL, ids, x)
+
+
+def test_a_failure_on_another_thread_reaches_the_caller(monkeypatch):
+    def full(changes):
+        raise StoreError("the disk is full")
+
+    streams = Streams(MODEL, threads=2)
+    monkeypatch.setattr(streams.store, "swap", full)
+    with pytest.raises(StoreError, match="full"):
+        streams.predict_many(np.arange(600) % 50, vectors(600))
+
+
+def test_a_frame_or_an_array_is_answered_as_its_rows_are(table, table_model):
+    frame = table.head(6).assign(a=[1.5, "warm", np.inf, None, "2", 1e300])
+    frame.loc[3:, "colour"] = [None, "RED", "pink"]
+    model, x = load(table_model), vectors(3)
+    x[1, 2] = np.nan
+    for own, whole, rows in [
+        *((model, f, f.to_dict("records")) for f in (frame, frame.drop(columns="b"))),
+        (MODEL, x, list(x)),
+    ]:
+        assert list(Streams(own).predict_many("a", whole)) == list(
+            Streams(own).predict_many("a", rows)
+        )

@@ -26,10 +26,14 @@ def predict(
         ),
     ] = "",
     expire: Expire = None,
+    threads: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Share the streams among threads. [default: one a core]"),
+    ] = None,
 ) -> None:
     """Classify unlabelled samples, adapting to each stream. Exits with 1 if any is unusable."""
     from acclimate.model import load
     from acclimate.runtime.job import predict_file
 
-    if predict_file(load(model), data, out, state, job, expire):
+    if predict_file(load(model), data, out, state, job, expire, threads):
         raise Exit(1)

@@ -1,56 +1,89 @@
-"""From a table and its schema to a `Dataset`. Fitting and predicting share this path."""
+"""From a source and its schema to a `Dataset`. Fitting and predicting share this path.
 
+It goes block by block, and keeps in memory only each row's stream, label and time.
+"""
+
+from array import array
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import windows
-from acclimate.data.cells import as_id, as_level, listed, matching
-from acclimate.data.dataset import Dataset, Origin, Store, Texts
+from acclimate.data.cells import as_id, listed, matching, quoted
+from acclimate.data.dataset import Codebook, Dataset, Origin, Store, Texts
 from acclimate.data.inference import first_cell, whole_sample_column
 from acclimate.data.numeric import as_array, shaped
 from acclimate.data.schema import Schema
+from acclimate.data.spools import SpooledArray, SpooledCells
 from acclimate.data.stores import Columns, ImageColumn
-from acclimate.data.table import Table
-from acclimate.data.times import read_times
+from acclimate.data.table import Source, Table
+from acclimate.data.times import Clock
 from acclimate.errors import DataError, SampleError
 
 NEEDED = "that the model needs"
+VECTORS = 256  # converted at a time
 
 
-def assemble(table: Table, schema: Schema, labelled: bool, left_out: Mapping[str, str]) -> Dataset:
+def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[str, str]) -> Dataset:
     """A bad cell fails a labelled read. In an unlabelled one it is a fault of its sample."""
-    streams = _required_texts(table, schema.stream, "stream")
-    labels = _required_texts(table, schema.label, "label") if labelled else None
-    store = _store(table, schema)
-    identity: dict[str, NDArray[Any]] = {}
-    if isinstance(store, ImageColumn) and any(store.paths):
-        identity["path"] = np.array(store.paths, object)
-    times = None
-    if schema.time is not None:
-        times, identity["time"] = read_times(table, table.find(schema.time, NEEDED))
-    if labelled:
-        table.refuse_faults()
+    source = table.source
+    stream = _Ids(table, schema.stream, "stream")
+    label = _Ids(table, schema.label, "label") if labelled else None
+    if table.x is not None:
+        _check_x(table, schema)
+    features = [table.find(c.name, NEEDED) for c in schema.columns if table.x is None]
+    clock = None if schema.time is None else Clock(table, table.find(schema.time, NEEDED))
 
-    source, numbers = table.source, np.asarray(table.rows)
-    data = Dataset(
+    columns, times, shown = Columns(schema.columns), array("d"), SpooledCells()
+    numbers = SpooledArray(np.int64)
+    faults: dict[int, str] = {}
+    for block in table.blocks([*(role.name for role in (stream, label, clock) if role), *features]):
+        stream.add(block)
+        if label:
+            label.add(block)
+        if features:
+            columns.add(block, features)
+        if clock:
+            seconds, cells = clock.read(block)
+            times.frombytes(seconds.tobytes())
+            shown.extend(cells)
+        faults |= {len(numbers) + row: fault for row, fault in block.faults.items()}
+        numbers.extend(block.rows)
+    if not len(numbers):
+        raise table.empty()
+
+    store = columns if features else _whole_samples(table, schema, faults)
+    identity: dict[str, Store] = {}
+    if isinstance(store, ImageColumn) and store.has_paths:
+        identity["path"] = store.paths
+    if clock:
+        identity["time"] = shown
+    if labelled and faults:
+        row = min(faults)
+        more = f" ({len(faults):,} rows have faults)" if len(faults) > 1 else ""
+        raise DataError(f"{source}, row {numbers.item(row)}, {faults[row]}{more}")
+
+    data = Dataset.of(
         schema=schema,
         source=source,
-        streams=streams,
-        labels=labels,
+        names=stream.book.texts(),
+        codes=np.asarray(stream.codes),
+        labels=label.texts() if label else None,
+        times=np.asarray(times) if clock else None,
         origin=Origin(
             store=store,
-            place=lambda position: f"{source}, row {numbers[position]}",
-            times=times,
+            place=lambda position: f"{source}, row {numbers.item(position)}",
             identity=identity,
-            faults=table.faults,
+            faults=faults,
         ),
-        positions=np.arange(len(table)),
         left_out=left_out,
     )
-    return windows.cut(data, schema.window, numbers) if schema.window and table.x is None else data
+    if schema.window and features:
+        return windows.cut(data, schema.window, columns.rows, numbers)
+    return data
 
 
 def vector_of(cell: Any) -> NDArray[Any]:
@@ -63,34 +96,32 @@ def vector_of(cell: Any) -> NDArray[Any]:
     return as_array(cell)
 
 
-def _required_texts(table: Table, name: str, role: str) -> Texts:
-    name = table.find(name, f"for the {role}")
-    texts = table.texts(name, as_id)
-    table.blame(texts == "", name, f"the {role} is missing")
-    return texts
+class _Ids:
+    """The column of streams or of labels, in which no cell may be empty."""
+
+    def __init__(self, table: Source, name: str, role: str) -> None:
+        self.name, self._role = table.find(name, f"for the {role}"), role
+        self.book, self.codes = Codebook(), array("i")
+
+    def add(self, block: Table) -> None:
+        texts, codes = block.coded(self.name, as_id)
+        block.blame((texts == "")[codes], self.name, f"the {self._role} is missing")
+        self.codes.frombytes(self.book.recode(texts, codes).tobytes())
+
+    def texts(self) -> Texts:
+        return self.book.texts()[np.asarray(self.codes)]
 
 
-def _store(table: Table, schema: Schema) -> Store:
+def _whole_samples(table: Source, schema: Schema, faults: dict[int, str]) -> Store:
     if table.x is not None:
-        _check_x(table, schema)
         return table.x
-    if schema.columns:
-        names = [table.find(column.name, NEEDED) for column in schema.columns]
-        return Columns(
-            {
-                column.name: table.numbers(name)
-                if column.type == "number"
-                else table.texts(name, as_level)
-                for column, name in zip(schema.columns, names, strict=True)
-            }
-        )
     name = _source_column(table, schema)
     if schema.kind == "image":
         return ImageColumn(table.cells(name), table.folder)
-    return _vectors(table, name, schema.shape or ())
+    return _vectors(table, name, schema.shape or (), faults)
 
 
-def _check_x(table: Table, schema: Schema) -> None:
+def _check_x(table: Source, schema: Schema) -> None:
     shape = table.x.shape[1:]
     if schema.kind == "table":
         raise DataError(f"the model takes a table with named columns, but {table.source} has x")
@@ -102,7 +133,7 @@ def _check_x(table: Table, schema: Schema) -> None:
         )
 
 
-def _source_column(table: Table, schema: Schema) -> str:
+def _source_column(table: Source, schema: Schema) -> str:
     """The column that the model knows by name, or else the only one of the right kind."""
     if schema.source_column and matching(schema.source_column, table.names):
         return table.find(schema.source_column, NEEDED)
@@ -116,13 +147,17 @@ def _source_column(table: Table, schema: Schema) -> str:
     return found[1]
 
 
-def _vectors(table: Table, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+def _vectors(table: Source, name: str, shape: tuple[int, ...], faults: dict[int, str]) -> Store:
     single = getattr(first_cell(table, name), "dtype", None) in ("float16", "float32")
-    vectors = np.zeros((len(table), *shape), np.float32 if single else np.float64)
-    with np.errstate(over="ignore"):  # what overflows is infinite, which preparing reports
-        for row, cell in enumerate(table.cells(name)):
-            try:
-                vectors[row] = shaped(vector_of(cell), shape)
-            except SampleError as error:
-                table.fault(row, name, str(error))
+    vectors = SpooledArray(np.float32 if single else np.float64, shape)
+    cells = table.cells(name)
+    while some := list(islice(cells, VECTORS)):
+        block = np.zeros((len(some), *shape), vectors.dtype)
+        with np.errstate(over="ignore"):  # what overflows is infinite, which preparing reports
+            for row, cell in enumerate(some):
+                try:
+                    block[row] = shaped(vector_of(cell), shape)
+                except SampleError as error:
+                    faults.setdefault(len(vectors) + row, f"column {quoted(name)}: {error}")
+        vectors.extend(block)
     return vectors

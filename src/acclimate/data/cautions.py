@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import listed, quoted
+from acclimate.data.cells import counted, listed, quoted
 from acclimate.data.dataset import Dataset, Indices, factorize
 
 FEW_STREAMS = 10
@@ -48,7 +48,10 @@ def _about_streams(streams: dict[str, Indices]) -> Iterator[str]:
         )
     short = sum(len(rows) < FEW_SAMPLES for rows in streams.values())
     if short > len(streams) / 2:
-        yield f"{short:,} streams have under {FEW_SAMPLES} samples, which leaves little to adapt to"
+        yield (
+            f"{counted(short, 'stream')} with under {FEW_SAMPLES} samples: "
+            "that leaves little to adapt to"
+        )
 
 
 def _about_classes(

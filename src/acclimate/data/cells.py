@@ -15,11 +15,15 @@ from acclimate.errors import SampleError
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 NESTED = (list, tuple, dict, np.ndarray)
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)")
+# 1.200 is 1.2 in English and 1200 in German.
+POINT_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 _TRUTHS = {"true": "True", "false": "False"}
 
 
 def as_text(cell: Any) -> str:
     """A cell as the text a person sees: 7, 7.0 and "7" agree, "007" differs, missing is ""."""
+    if type(cell) is str and cell.isascii():  # the usual case, first for speed
+        return cell.strip().strip("\0")
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]").item()
     if isinstance(cell, bytes):
@@ -42,17 +46,23 @@ def as_level(cell: Any) -> str:
     return _TRUTHS.get(text.lower(), text)
 
 
-def as_number(cell: Any, decimal_comma: bool = False) -> float:
-    """A cell of a numeric column; NaN if it is missing."""
+def as_number(cell: Any, decimal: str | None = ".") -> float:
+    """A cell of a numeric column; NaN if it is missing. `decimal` is the file's mark, if known."""
     if cell is None:
         return math.nan
     if isinstance(cell, str):
         text = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
         if text in MISSING:
             return math.nan
-        if decimal_comma and "." in text:
+        if decimal == "," and "." in text:
             raise SampleError(f"{quoted(cell)} has a point, but this file has decimal commas")
-        text = text.replace(",", ".") if decimal_comma else text
+        if decimal is None and re.fullmatch(POINT_OR_THOUSANDS, text):
+            raise SampleError(
+                f"the point in {quoted(cell)} may mark decimals or thousands, and no other number "
+                "in this semicolon-separated file tells; drop thousands separators, or separate "
+                "the columns with commas"
+            )
+        text = text.replace(",", ".") if decimal == "," else text
         if not _NUMBER.fullmatch(text):
             raise SampleError(f"{quoted(cell)} is not a plain number, such as -1234.5")
         return float(text)
@@ -93,6 +103,10 @@ def printable(text: str) -> str:
 
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(texts: Sequence[str], most: int = 12) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,13 +13,14 @@ from acclimate.data.schema import Schema
 from acclimate.errors import DataError
 
 Indices = NDArray[np.intp]
+Codes = NDArray[np.int32]
 Texts = NDArray[np.object_]
 
 
 class Store(Protocol):
-    """Raw samples by position: an array, a list of images, or a table's dict of columns."""
+    """Gives samples or cells by position: as an array, a list, or a table's dict of columns."""
 
-    def __getitem__(self, positions: Indices, /) -> Any: ...
+    def __getitem__(self, positions: NDArray[Any], /) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,8 +29,7 @@ class Origin:
 
     store: Store
     place: Callable[[int], str]
-    times: NDArray[np.float64] | None = None
-    identity: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    identity: Mapping[str, Store] = field(default_factory=dict)
     faults: Mapping[int, str] = field(default_factory=dict)
 
 
@@ -38,44 +39,61 @@ class Dataset:
 
     schema: Schema
     source: str
-    streams: Texts
+    names: Texts  # of the streams; a view may lack some of them
+    codes: Codes  # each sample's index in `names`
     labels: Texts | None
+    times: NDArray[np.float64] | None = None
     origin: Origin
-    positions: Indices
+    positions: Codes  # in `origin`
     notes: list[str] = field(default_factory=list)
     left_out: Mapping[str, str] = field(default_factory=dict)  # column -> why it is no feature
+
+    @classmethod
+    def of(cls, *, codes: Codes, **fields: Any) -> Self:
+        """All the samples of an origin."""
+        return cls(codes=codes, positions=np.arange(len(codes), dtype=np.int32), **fields)
+
+    @cached_property
+    def streams(self) -> Texts:
+        return self.names[self.codes]
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __repr__(self) -> str:
-        streams = len(set(self.streams))
+        streams = len(np.unique(self.codes))
         return f"<Dataset {self.source}: {len(self)} {self.schema.kind} samples, {streams} streams>"
 
     def take(self, indices: ArrayLike) -> "Dataset":
         """A view of some samples, chosen by indices or by a mask."""
         chosen = _as_indices(indices)
-        labels = None if self.labels is None else self.labels[chosen]
         return replace(
-            self, streams=self.streams[chosen], labels=labels, positions=self.positions[chosen]
+            self,
+            codes=self.codes[chosen],
+            labels=None if self.labels is None else self.labels[chosen],
+            times=None if self.times is None else self.times[chosen],
+            positions=self.positions[chosen],
         )
 
     def with_streams(self, ids: ArrayLike) -> "Dataset":
         """The same samples under other stream ids."""
-        streams = np.array([as_text(id_) for id_ in np.asarray(ids, object)], object)
-        if len(streams) != len(self):
-            raise DataError(f"got {len(streams)} stream ids for {len(self)} samples")
-        return replace(self, streams=streams)
+        book = Codebook()
+        codes = book.codes([as_text(id_) for id_ in np.asarray(ids, object)])
+        if len(codes) != len(self):
+            raise DataError(f"got {len(codes)} stream ids for {len(self)} samples")
+        return replace(self, names=book.texts(), codes=codes)
 
     def rows_by_stream(self) -> dict[str, Indices]:
         """Each stream's sample indices in time order; ties and untimed samples in row order."""
-        times = self.origin.times
-        return group(self.streams, None if times is None else times[self.positions])
+        order, lengths = by_stream(self.codes, self.times)
+        runs = np.split(order, lengths.cumsum()[:-1])
+        rows = {name: run for name, run in zip(self.names, runs, strict=False) if len(run)}
+        return {name: rows[name] for name in natural_sorted(rows)}
 
     def identity(self) -> dict[str, list[str]]:
         """What tells the samples apart in a file of predictions: their paths or times, as text."""
         return {
-            name: [as_text(cell) for cell in cells[self.positions]]
+            name: list(map(as_text, cells[self.positions]))
             for name, cells in self.origin.identity.items()
         }
 
@@ -89,22 +107,47 @@ class Dataset:
 
     def faults(self, indices: ArrayLike) -> dict[int, str]:
         """What reading found wrong with some samples, by their position in `indices`."""
-        faults = self.origin.faults
-        positions = self.positions[_as_indices(indices)].tolist() if faults else []
-        return {k: faults[position] for k, position in enumerate(positions) if position in faults}
+        return among(self.origin.faults, self.positions[_as_indices(indices)])
+
+
+class Codebook(dict[Any, int]):
+    """Numbers cells in order of appearance, over any number of blocks."""
+
+    _texts: Texts = np.empty(0, object)
+
+    def __missing__(self, cell: Any) -> int:
+        return self.setdefault(cell, len(self))
+
+    def codes(self, cells: Any) -> Codes:
+        return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+
+    def recode(self, texts: Texts, codes: Indices) -> Codes:
+        """The codes of `texts[codes]`."""
+        return self.codes(texts)[codes]
+
+    def texts(self) -> Texts:
+        if len(self._texts) != len(self):
+            self._texts = np.array(list(self), object)
+        return self._texts
 
 
 def factorize(cells: Any) -> tuple[list[Any], Indices]:
     """The distinct cells in order of appearance, and each cell's index among them."""
-    code_of = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-    return list(code_of), np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    book = Codebook()
+    codes = book.codes(cells)
+    return list(book), codes.astype(np.intp)
 
 
-def group(streams: Texts, times: NDArray[np.float64] | None) -> dict[str, Indices]:
-    names, codes = factorize(streams)
-    order = np.lexsort((codes,) if times is None else (times, codes))
-    rows = dict(zip(names, np.split(order, np.cumsum(np.bincount(codes)))[:-1], strict=True))
-    return {name: rows[name] for name in natural_sorted(names)}
+def by_stream(codes: NDArray[Any], times: NDArray[np.float64] | None) -> tuple[Indices, Indices]:
+    """The samples stream by stream, each stream's in time order, and the streams' lengths."""
+    lengths = np.bincount(codes)
+    return np.lexsort((codes,) if times is None else (times, codes)), lengths
+
+
+def among(errors: Mapping[int, str], chosen: NDArray[Any]) -> dict[int, str]:
+    """The errors of some positions, by their index in `chosen`."""
+    positions = chosen.tolist() if errors else []
+    return {k: errors[position] for k, position in enumerate(positions) if position in errors}
 
 
 def _as_indices(indices: ArrayLike) -> NDArray[Any]:

@@ -1,15 +1,18 @@
 """Folders of images: STREAM/LABEL/IMAGE, or STREAM/IMAGE where no labels are needed."""
 
+import os
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from acclimate.data.cells import as_text, listed, natural_sorted, printable
-from acclimate.data.dataset import Dataset, Indices, Origin, Texts
+from acclimate.data.cells import as_text, counted, listed, natural_sorted, printable
+from acclimate.data.dataset import Codebook, Dataset, Indices, Origin
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Schema
+from acclimate.data.spools import SpooledTexts
 from acclimate.errors import DataError
 
 LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
@@ -19,50 +22,55 @@ LAYOUT = "STREAM/LABEL/IMAGE"
 @dataclass(frozen=True)
 class _Files:
     root: Path
-    paths: Texts
+    paths: SpooledTexts
 
-    def __getitem__(self, positions: Indices) -> list[Path]:
-        return [self.root / path for path in self.paths[positions]]
+    def __getitem__(self, positions: Indices) -> Iterator[Path]:
+        return map(self.root.joinpath, self.paths[positions])
 
 
 def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
     source = printable(str(root))
-    images: list[tuple[str, ...]] = []
-    others: list[tuple[str, ...]] = []
+    paths, streams, codes = SpooledTexts(), Codebook(), array("i")
+    labels, others = [], []
     for parts in _walk(root):
-        is_sample = len(parts) > 1 and parts[-1].lower().endswith(SUFFIXES)
-        (images if is_sample else others).append(parts)
-    if not images:
-        raise DataError(f"{source} holds no images laid out as {LAYOUT} or STREAM/IMAGE")
-    for parts in images:
+        if len(parts) < 2 or not parts[-1].lower().endswith(SUFFIXES):
+            others.append("/".join(parts))
+            continue
         if len(parts) > 3 or (labelled and len(parts) < 3):
             raise DataError(
-                f"{printable(str(root.joinpath(*parts)))} is {len(parts) - 1} folders deep; "
-                f"expected {LAYOUT} under {source}"
+                f"{printable(str(root.joinpath(*parts)))} is {counted(len(parts) - 1, 'folder')} "
+                f"deep; expected {LAYOUT} under {source}"
             )
-    paths = np.array(["/".join(parts) for parts in images], np.object_)
-    skipped = listed(["/".join(parts) for parts in others], 3)
-    return Dataset(
+        paths.append("/".join(parts))
+        codes.append(streams[as_text(parts[0])])
+        if labelled:
+            labels.append(as_text(parts[1]))
+    if not codes:
+        raise DataError(f"{source} holds no images laid out as {LAYOUT} or STREAM/IMAGE")
+    skipped = listed(others, 3)
+    return Dataset.of(
         schema=schema,
         source=source,
-        streams=np.array([as_text(parts[0]) for parts in images], np.object_),
-        labels=np.array([as_text(parts[1]) for parts in images], np.object_) if labelled else None,
+        names=streams.texts(),
+        codes=np.asarray(codes),
+        labels=np.array(labels, np.object_) if labelled else None,
         origin=Origin(
             store=_Files(root.absolute(), paths),
-            place=lambda position: str(root / paths[position]),
+            place=lambda position: str(root / paths.text(position)),
             identity={"path": paths},
         ),
-        positions=np.arange(len(paths)),
         notes=[f"skipped files that are not a stream's images: {skipped}"] if others else [],
     )
 
 
 def _walk(folder: Path, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """Visible files in natural order. It stops one level too deep, so links cannot trap it."""
-    for name in natural_sorted(entry.name for entry in folder.iterdir()):
+    with os.scandir(folder) as entries:
+        is_folder = {entry.name: entry.is_dir() for entry in entries}
+    for name in natural_sorted(is_folder):
         if name.startswith(".") or name in LITTER:
             continue
-        if len(above) < 3 and (folder / name).is_dir():
+        if len(above) < 3 and is_folder[name]:
             yield from _walk(folder / name, (*above, name))
         else:
             yield (*above, name)

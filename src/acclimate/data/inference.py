@@ -14,7 +14,7 @@ from PIL import Image
 from acclimate.data.cells import MISSING, NESTED, as_text, listed
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Column
-from acclimate.data.table import Table
+from acclimate.data.table import Source, Table
 from acclimate.data.times import holds_dates
 from acclimate.errors import DataError, SampleError
 
@@ -31,7 +31,7 @@ _LIST_TEXT = re.compile(r"\[[-+\d.eE\s]+(,[-+\d.eE\s]+)+\]")
 
 
 def whole_sample_column(
-    table: Table, names: Sequence[str]
+    table: Source, names: Sequence[str]
 ) -> tuple[Literal["image", "vector"], str] | None:
     """The column that holds a whole image or vector in each cell, if there is one."""
     kinds = {name: _cell_kind(table, name) for name in names}
@@ -65,12 +65,12 @@ def feature_columns(table: Table, names: Sequence[str]) -> tuple[list[Column], d
     return columns, left_out
 
 
-def first_cell(table: Table, name: str) -> Any:
+def first_cell(table: Source, name: str) -> Any:
     cells = islice(table.cells(name), 200)
     return next((c for c in cells if c is not None and not (isinstance(c, str) and not c)), None)
 
 
-def _cell_kind(table: Table, name: str) -> Literal["image", "vector"] | None:
+def _cell_kind(table: Source, name: str) -> Literal["image", "vector"] | None:
     cell = first_cell(table, name)
     if isinstance(cell, str | Path):
         text = as_text(cell)

@@ -2,7 +2,6 @@
 
 from io import BytesIO
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def as_image(raw: Any, bits: int = 16) -> Image.Image:
     try:
         if isinstance(raw, Image.Image):
             return _decoded(raw, bits)
-        with Path(raw).open("rb") if isinstance(raw, PathLike) else BytesIO(raw) as file:
+        with open(raw, "rb") if isinstance(raw, PathLike) else BytesIO(raw) as file:  # noqa: PTH123
             return _decoded(Image.open(file, formats=FORMATS), bits)
     except SampleError:
         raise

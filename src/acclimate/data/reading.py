@@ -42,7 +42,8 @@ def read(
         if time is not None or window is not None:
             raise SettingError("--time and --window need a table; a folder of images has no time")
         return _announced(read_folder(Path(source), Schema(kind="image"), labelled=True))
-    with open_table(source, stream) as table:
+    with open_table(source, stream) as opened:
+        table = opened.whole()
         roles = Schema(
             kind="table",
             stream=table.find(stream, "for the stream (name one with --stream)"),
@@ -52,7 +53,8 @@ def read(
         )
         if len({roles.label, roles.stream, roles.time}) < 3:
             raise SettingError("the label, the stream and the time must be different columns")
-        _require_rows(table)
+        if not len(table):
+            raise table.empty()
         schema, left_out = _infer(table, roles)
         return _announced(assemble(table, schema, True, left_out))
 
@@ -66,7 +68,6 @@ def read_for(schema: Schema, source: Any, *, labelled: bool) -> Dataset:
             raise DataError(f"{printable(str(source))} is a folder, but the model takes no images")
         return _announced(read_folder(Path(source), structs.replace(schema, time=None), labelled))
     with open_table(source, schema.stream) as table:
-        _require_rows(table)
         if table.x is not None and schema.window and not matching(schema.time or "", table.names):
             schema = structs.replace(schema, time=None)  # windows cut already need no row times
         return _announced(assemble(table, schema, labelled, {}))
@@ -74,11 +75,6 @@ def read_for(schema: Schema, source: Any, *, labelled: bool) -> Dataset:
 
 def _is_folder(source: Any) -> bool:
     return isinstance(source, str | PathLike) and Path(source).is_dir()
-
-
-def _require_rows(table: Table) -> None:
-    if not len(table):
-        raise DataError(f"{table.source} has no rows of data")
 
 
 def _announced(data: Dataset) -> Dataset:

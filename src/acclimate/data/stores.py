@@ -1,99 +1,88 @@
 """Where raw samples wait until they are prepared. Each store is indexed by an array."""
 
-import os
-import tempfile
-import weakref
-from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.dataset import Indices
-
-
-class Spool:
-    """Byte strings in an anonymous temporary file, for random access in little memory."""
-
-    def __init__(self, records: Iterable[bytes] = ()) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as the spool lives)
-        weakref.finalize(self, self._file.close)
-        self._lock = Lock()
-        self._offsets = array("q", [0])
-        for record in records:
-            self.append(record)
-
-    def append(self, record: bytes) -> None:
-        self._offsets.append(self._offsets[-1] + self._file.write(record))
-
-    def record(self, position: int) -> bytes:
-        start, end = self._offsets[position : position + 2]
-        if hasattr(os, "pread"):  # forked processes share the file's position, and no lock
-            self._file.flush()
-            return os.pread(self._file.fileno(), end - start, start)
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(end - start)
-
-
-@dataclass(frozen=True)
-class SpooledArray:
-    """A large array, one record a sample."""
-
-    spool: Spool
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def __getitem__(self, positions: Indices) -> NDArray[Any]:
-        joined = b"".join(map(self.spool.record, positions))
-        return np.frombuffer(joined, self.dtype).reshape(len(positions), *self.shape[1:])
+from acclimate.data.cells import as_level
+from acclimate.data.dataset import Codebook, Indices
+from acclimate.data.schema import Column
+from acclimate.data.spools import Spool, SpooledArray, SpooledTexts
+from acclimate.data.table import Table
 
 
 class ImageColumn:
-    """A table's images: encoded ones are spooled, and paths are relative to the table's folder."""
+    """A table's images: encoded, or by paths relative to the table's folder, or as objects."""
 
     def __init__(self, cells: Iterable[Any], folder: Path) -> None:
-        self._spool = Spool()
-        self._images: list[Any] = []
-        self.paths: list[str] = []
-        for cell in cells:
+        self._folder = folder
+        self._encoded = Spool()
+        self._objects: dict[int, Any] = {}
+        self.paths, self.has_paths = SpooledTexts(), False
+        for position, cell in enumerate(cells):
             image, path = cell, cell if isinstance(cell, str | Path) else None
             if isinstance(cell, dict):
                 image, path = cell.get("bytes"), cell.get("path")
-            self.paths.append(str(path or "").strip())
-            if isinstance(image, bytes):
-                self._spool.append(image)
-                self._images.append(self._spool)
-            else:
-                self._spool.append(b"")
-                relative = self.paths[-1].replace("\\", "/")
-                self._images.append(folder / relative if relative else image)
+            path = str(path or "").strip()
+            self.paths.append(path)
+            self.has_paths |= bool(path)
+            encoded = image if isinstance(image, bytes) else b""
+            self._encoded.append(encoded)
+            if not encoded and (isinstance(image, bytes) or not path):
+                self._objects[position] = image
 
     def __getitem__(self, positions: Indices) -> Iterable[Any]:
         # One at a time, since a batch of encoded photos can be far larger than its result.
-        for position in positions:
-            image = self._images[position]
-            yield self._spool.record(position) if image is self._spool else image
+        return map(self._image, positions.tolist())
+
+    def _image(self, position: int) -> Any:
+        if position in self._objects:
+            return self._objects[position]
+        encoded = self._encoded.record(position)
+        return encoded or self._folder / self.paths.text(position).replace("\\", "/")
 
 
-@dataclass(frozen=True)
 class Columns:
     """A table's features: float64 with NaN for missing, or text with "" for missing."""
 
-    columns: dict[str, NDArray[Any]]
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._levels = {column.name: Codebook() for column in columns if column.type != "number"}
+        self.rows = SpooledArray(np.float64, (len(columns),))  # a level is held as its code
+
+    def add(self, block: Table, names: Sequence[str]) -> None:
+        """`names` are the block's own spellings of the columns."""
+        values = [
+            block.numbers(name)
+            if column.type == "number"
+            else self._levels[column.name].recode(*block.coded(name, as_level))
+            for column, name in zip(self._columns, names, strict=True)
+        ]
+        self.rows.extend(np.array(values, np.float64).T)
 
     def __getitem__(self, positions: Indices) -> dict[str, NDArray[Any]]:
-        return {name: cells[positions] for name, cells in self.columns.items()}
+        names = (column.name for column in self._columns)
+        columns = dict(zip(names, self.rows[positions].T, strict=True))
+        for name, levels in self._levels.items():
+            columns[name] = levels.texts()[columns[name].astype(np.intp)]
+        return columns
 
 
 @dataclass(frozen=True)
 class Windows:
-    log: NDArray[np.float64]  # rows x channels
-    rows: Indices  # windows x time
+    log: SpooledArray  # rows x channels
+    order: Indices  # the log's rows, stream by stream in time
+    starts: Indices  # of each window in `order`
+    length: int
+
+    def rows(self, positions: Indices) -> Indices:
+        """Windows x time."""
+        return self.order[self.starts[positions, None] + np.arange(self.length)]
 
     def __getitem__(self, positions: Indices) -> NDArray[np.float64]:
-        return self.log[self.rows[positions]].transpose(0, 2, 1)
+        rows = self.rows(positions)
+        return self.log[rows.ravel()].reshape(*rows.shape, self.log.shape[1]).transpose(0, 2, 1)

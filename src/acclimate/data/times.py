@@ -2,17 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.cells import as_text, quoted
-from acclimate.data.table import Table
+from acclimate.data.table import Source, Table
 from acclimate.errors import DataError, SampleError
 
 DAY_FORMATS = (
@@ -24,22 +24,35 @@ EPOCH = np.datetime64(0, "s")
 _CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)")
 
 
-def read_times(table: Table, name: str) -> tuple[NDArray[np.float64], NDArray[Any]]:
-    """The times to sort by (NaN for a fault), and the times to show."""
-    plain = table.plain(name)
-    if plain is None:
-        shown = table.texts(name)
-        texts = list(dict.fromkeys(shown))
-        day_format = _day_format(table.source, name, texts) if holds_dates(texts) else None
-        convert = partial(_seconds, day_format) if day_format else partial(_elapsed, table)
-        times = table.converted(name, convert, np.array(np.nan))
-    else:
-        dated = plain.dtype.kind == "M"
-        times = (plain - EPOCH) / np.timedelta64(1, "s") if dated else table.numbers(name)
+class Clock:
+    """Reads a time column block by block. What its texts mean is decided for the whole of it."""
+
+    def __init__(self, table: Source, name: str) -> None:
+        self.name, self._table = name, table
+        self._dated: bool | None = None  # until a block has a time
+
+    def read(self, block: Table) -> tuple[NDArray[np.float64], Any]:
+        """The times to sort by (NaN for a fault), and the cells to show."""
+        name, plain = self.name, block.plain(self.name)
+        stamps = plain is not None and plain.dtype.kind == "M"
+        if self._dated is None and any(map(as_text, block.cells(name) if plain is None else plain)):
+            self._dated = stamps or (plain is None and holds_dates(block.distinct(name)[0]))
+        if plain is not None and stamps == bool(self._dated):
+            times = (plain - EPOCH) / np.timedelta64(1, "s") if stamps else block.numbers(name)
+        elif self._dated:
+            times = block.converted(name, partial(_seconds, self._day_format))
+        else:
+            times = block.converted(name, partial(_elapsed, block))
+        block.blame(~np.isfinite(times), name, "the time is missing or infinite")
         # Text is shown as written, so that predictions can be joined to their input by it.
-        shown = table.texts(name) if isinstance(next(table.cells(name)), str) else plain
-    table.blame(~np.isfinite(times), name, "the time is missing or infinite")
-    return np.where(np.isfinite(times), times, np.nan), shown
+        as_written = plain is None or isinstance(next(block.cells(name)), str)
+        shown = block.column(name) if as_written else plain
+        return np.where(np.isfinite(times), times, np.nan), shown
+
+    @cached_property
+    def _day_format(self) -> str:
+        texts = map(as_text, self._table.cells(self.name))
+        return _day_format(self._table.source, self.name, texts)
 
 
 def holds_dates(cells: Sequence[Any]) -> bool:
@@ -48,7 +61,7 @@ def holds_dates(cells: Sequence[Any]) -> bool:
     return 2 * sum(any(_day(day, form) for form in DAY_FORMATS) for day in days) > len(days)
 
 
-def _day_format(source: str, name: str, texts: Sequence[str]) -> str:
+def _day_format(source: str, name: str, texts: Iterable[str]) -> str:
     """The format that reads the most days. A tie is an error unless it changes no order."""
     days = list(dict.fromkeys(_split(text)[0] for text in texts if text))
     counts = {form: sum(bool(_day(day, form)) for day in days) for form in DAY_FORMATS}

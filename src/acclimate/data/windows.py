@@ -1,84 +1,118 @@
 """Cutting a sensor log into windows. Labels play no part, so fit and predict cut alike."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from acclimate.data.cells import quoted
-from acclimate.data.dataset import Dataset, Indices, Origin, Texts
+from acclimate.data.cells import counted, quoted
+from acclimate.data.dataset import Dataset, Indices, Origin, Store, Texts, by_stream
 from acclimate.data.schema import Schema
+from acclimate.data.spools import SpooledArray
 from acclimate.data.stores import Windows
 from acclimate.errors import DataError
 
 FEW_STEPS = 20  # too few to tell a stream's rate
 
 
-def cut(log: Dataset, length: int, numbers: NDArray[np.intp]) -> Dataset:
-    """Full windows that do not overlap, from a data set of rows whose row numbers are given."""
-    schema, times = log.schema, log.origin.times
-    named = {name: rows for name, rows in log.rows_by_stream().items() if name}
-    streams = list(named.values())
-    if times is not None:
-        streams = [rows[~np.isnan(times[rows])] for rows in streams]
-        steps = [np.diff(times[rows]) for rows in streams]
-        schema = _with_rate(log, np.concatenate([np.empty(0), *steps]))
-        for name, rows, step in zip(named, streams, steps, strict=True):
-            _check_clock(log.source, schema, name, rows, step)
-        ends = [np.flatnonzero(step > (schema.gap or np.inf)) + 1 for step in steps]
-        streams = [run for pair in zip(streams, ends, strict=True) for run in np.split(*pair)]
-    full = [run[: len(run) - len(run) % length] for run in streams]
-    rows = np.concatenate([np.empty(0, np.intp), *full]).reshape(-1, length)
-    if not len(rows):
+def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) -> Dataset:
+    """Full windows that do not overlap, from a data set of rows with these values and numbers.
+
+    A window is only its start in one order of the rows, so that a long log takes little memory.
+    """
+    order, lengths = by_stream(log.codes, log.times)
+    schema, runs = _runs(log, order, lengths)
+    sizes = runs[:, 1] - runs[:, 0]
+    if sizes.max(initial=0) < length:
         raise DataError(
             f"{log.source} has no full window of {length} rows: the longest run of one stream "
-            f"without a gap has {max(map(len, streams), default=0)}"
+            f"without a gap has {sizes.max(initial=0)}"
         )
-    rows = rows[np.argsort(rows[:, 0])]
+    starts = np.concatenate(
+        [np.arange(a, b - length + 1, length) for a, b in runs[sizes >= length]]
+    )
+    starts = starts[np.argsort(order[starts])]
     notes = list(log.notes)
-    if unplaced := len(log) - sum(map(len, streams)):
-        notes.append(f"{unplaced:,} rows lack a usable stream or time and are in no window")
-    if leftover := len(log) - unplaced - rows.size:
+    if unplaced := len(log) - sizes.sum():
+        notes.append(f"not used: {counted(unplaced, 'row')} without a usable stream or time")
+    if leftover := sizes.sum() - len(starts) * length:
         notes.append(
-            f"{leftover:,} leftover rows do not fill a window of {length} and are not used"
+            f"not used: {counted(leftover, 'leftover row')}, too few to fill a window of {length}"
         )
 
-    values = np.stack(list(log.raw(log.positions).values()), axis=1)
-    broken = ~np.isfinite(values).all(axis=1)[rows]
+    incomplete = np.concatenate([~np.isfinite(rows).all(axis=1) for rows in values.blocks()])
+    broken = sliding_window_view(incomplete[order], length)[starts]  # windows x time
+    if log.labels is not None and (lost := broken.any(axis=1)).any():
+        if lost.all():
+            raise DataError(f"{log.source}: every window has a missing value")
+        notes.append(f"not used: {counted(lost.sum(), 'window')} with a missing value")
+        starts, broken = starts[~lost], broken[~lost]
+    store = Windows(values, order, starts, length)
     labels = None
     if log.labels is not None:
-        if incomplete := int(broken.any(axis=1).sum()):
-            if incomplete == len(rows):
-                raise DataError(f"{log.source}: every window has a missing value")
-            notes.append(f"{incomplete:,} windows have a missing value and are not used")
-            rows, broken = rows[~broken.any(axis=1)], broken[~broken.any(axis=1)]
-        labels = _label(log.labels, rows, notes)
+        labels = _label(log.labels, store.rows(np.arange(len(starts))), notes)
 
     faults = {}
     for window in np.flatnonzero(broken.any(axis=1)).tolist():
-        row = int(rows[window, broken[window].argmax()])
-        channel = schema.columns[np.isfinite(values[row]).argmin()].name
+        row = int(order[starts[window] + broken[window].argmax()])
+        channel = schema.columns[np.isfinite(values[row : row + 1]).argmin()].name
         cause = log.origin.faults.get(row, f"column {quoted(channel)}: the value is missing")
-        faults[window] = f"row {numbers[row]}, {cause}"
-    first, last, source = rows[:, 0], rows[:, -1], log.source
-    shown = log.origin.identity.get("time")
-    origin = Origin(
-        store=Windows(values, rows),
-        place=lambda k: f"{source}, rows {numbers[first[k]]} to {numbers[last[k]]}",
-        times=None if times is None else times[first],
-        identity={} if shown is None else {"first_time": shown[first], "last_time": shown[last]},
-        faults=faults,
-    )
-    return replace(
-        log.take(first),
+        faults[window] = f"row {numbers.item(row)}, {cause}"
+    first, last, source = order[starts], order[starts + length - 1], log.source
+    identity = {}
+    if shown := log.origin.identity.get("time"):
+        identity = {"first_time": _Chosen(shown, first), "last_time": _Chosen(shown, last)}
+    return Dataset.of(
         schema=schema,
+        source=source,
+        names=log.names,
+        codes=log.codes[first],
         labels=labels,
-        origin=origin,
-        positions=np.arange(len(rows)),
+        times=None if log.times is None else log.times[first],
+        origin=Origin(
+            store=store,
+            place=lambda k: f"{source}, rows {numbers.item(first[k])} to {numbers.item(last[k])}",
+            identity=identity,
+            faults=faults,
+        ),
         notes=notes,
+        left_out=log.left_out,
     )
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    cells: Store
+    rows: Indices
+
+    def __getitem__(self, positions: Indices) -> Any:
+        return self.cells[self.rows[positions]]
+
+
+def _runs(log: Dataset, order: Indices, lengths: Indices) -> tuple[Schema, Indices]:
+    """The schema with the log's rate, and the start and end in `order` of each unbroken run."""
+    ends, times = lengths.cumsum(), log.times
+    spans = np.column_stack([ends - lengths, ends])[log.names != ""]
+    if times is None:
+        return log.schema, spans
+    steps = np.zeros(len(log))  # from each row of `order` to its stream's next
+    for span in spans:
+        own = times[order[slice(*span)]]
+        span[1] -= np.isnan(own).sum()  # rows without a time come last
+        own = own[: span[1] - span[0]]
+        np.subtract(own[1:], own[:-1], out=steps[span[0] : span[0] + len(own[1:])])
+    schema = _with_rate(log, steps)
+    runs = [np.empty((0, 2), np.intp)]
+    for name, (start, end) in zip(log.names[log.names != ""], spans, strict=True):
+        own = steps[start:end][:-1]
+        _check_clock(log.source, schema, name, order[start:end], own)
+        edges = np.r_[start, start + 1 + np.flatnonzero(own > (schema.gap or np.inf)), end]
+        runs.append(sliding_window_view(edges, 2))
+    return schema, np.concatenate(runs)
 
 
 def _with_rate(log: Dataset, steps: NDArray[np.float64]) -> Schema:
@@ -106,7 +140,11 @@ def _check_clock(
 ) -> None:
     """`rows` are one stream's in time order. A coarse clock repeats only on neighbouring rows."""
     where = f"{source}: in column {quoted(schema.time or '')}, the stream {quoted(stream)}"
-    if np.sum((steps == 0) & (np.diff(rows.argsort().argsort()) != 1)) > max(1, len(steps) / 100):
+    repeats, allowed = steps == 0, max(1, len(steps) / 100)
+    if (
+        repeats.sum() > allowed
+        and np.sum(np.diff(rows.argsort().argsort())[repeats] != 1) > allowed
+    ):
         raise DataError(
             f"{where} goes over the same times again; if its clock restarts, give each recording "
             "its own times or its own stream"
@@ -124,7 +162,8 @@ def _keeps(interval: float, steps: NDArray[np.float64]) -> bool:
 
 
 def _quartiles(steps: NDArray[np.float64]) -> list[float]:
-    return np.quantile(steps[steps > 0], [0.25, 0.5, 0.75], method="lower").tolist()
+    forward = steps[steps > 0]
+    return np.quantile(forward, [0.25, 0.5, 0.75], method="lower", overwrite_input=True).tolist()
 
 
 def _label(labels: Texts, rows: Indices, notes: list[str]) -> Texts:
@@ -135,5 +174,7 @@ def _label(labels: Texts, rows: Indices, notes: list[str]) -> Texts:
     for window in mixed:
         chosen[window] = Counter(cells[window, ::-1]).most_common(1)[0][0]
     if len(mixed):
-        notes.append(f"{len(mixed):,} windows span a change of label and take their commonest one")
+        notes.append(
+            f"the label changes within {counted(len(mixed), 'window')}; the commonest counts"
+        )
     return chosen

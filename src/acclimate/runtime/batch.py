@@ -1,8 +1,7 @@
-"""Samples on their way to the model, gathered into batches of bounded size."""
+"""Samples on their way to the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 from numbers import Real
 from typing import Any
 
@@ -10,13 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.cells import as_text
-from acclimate.data.dataset import Indices
 from acclimate.errors import SampleError
 from acclimate.model import Model
-from acclimate.runtime import waves
 
 MAX_ID = 1024  # characters
-MAX_ROWS, MAX_BYTES = 8192, 32 << 20  # of a batch
 
 
 @dataclass
@@ -78,11 +74,3 @@ def stream_id(stream: object) -> str:
     except UnicodeEncodeError:
         raise SampleError(f"the stream id {stream!r} is not valid Unicode") from None
     return stream
-
-
-def chunks(model: Model, slots: Indices) -> Iterator[Indices]:
-    """Split samples into batches that keep each stream's order and make wide waves."""
-    sample = prod(model.preprocessor.shape) * np.dtype(model.preprocessor.dtype).itemsize
-    size = min(MAX_ROWS, 1 + MAX_BYTES // (sample + 4 * model.state_size))
-    order, _ = waves.schedule(slots)
-    return (order[start : start + size] for start in range(0, len(order), size))

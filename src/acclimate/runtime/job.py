@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from acclimate.data import Dataset, read_for
-from acclimate.data.dataset import Indices
+from acclimate.data.cells import counted, listed
+from acclimate.data.dataset import by_stream
 from acclimate.errors import SampleError, SettingError
 from acclimate.files import replacing
 from acclimate.model import Model
-from acclimate.runtime import records
-from acclimate.runtime.batch import Batch, chunks, stream_id
+from acclimate.runtime import lanes, records
+from acclimate.runtime.batch import Batch, stream_id
 from acclimate.runtime.keeper import DAY
+from acclimate.runtime.ledger import Ledger
 from acclimate.runtime.output import writer_for
 from acclimate.runtime.streams import Streams
 
@@ -33,6 +33,7 @@ def predict_file(
     state: str | None,
     job: str = "",
     expire: float | None = None,
+    threads: int | None = None,
 ) -> int:
     """Write the answers to `out`, and return the number of unusable samples.
 
@@ -44,75 +45,62 @@ def predict_file(
         if path and _same_file(out, Path(path)):
             raise SettingError(f"--out {out} is {role}; choose another file")
     data = read_for(model.schema, source, labelled=False)
-    for surprise in model.preprocessor.surprises(data):
+    for surprise in _surprises(model, source, data):
         log.warning("warning: %s", surprise)
     with (
         replacing(out) as draft,
-        Streams(model, state, expire=expire, keep_keys=KEEP_JOBS) as streams,
+        Streams(model, state, expire=expire, keep_keys=KEEP_JOBS, threads=threads) as streams,
     ):
         draft.touch()  # find out before any stream changes that the output cannot be written
         draft.unlink()
-        table = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
-        write(table, draft)
-    unusable = len(table) - table["error"].null_count
-    log.info("Wrote %s answers to %s.", f"{len(table):,}", out)
-    if unusable:
-        first = table["error"].drop_null()[0]
-        log.warning("%s samples were unusable; see `error`. The first: %s", f"{unusable:,}", first)
-    return unusable
-
-
-def _answer(streams: Streams, data: Dataset, job: str | None) -> pa.Table:
-    # Only what the output holds is kept for every row; probabilities live for one batch.
-    size = len(data.streams)
-    best, seen = np.zeros(size, np.int32), np.zeros(size, np.int64)
-    confidence, weight = np.zeros((2, size), np.float32)
-    errors = np.full(size, None, object)
-    replayed = 0
-    for rows, batch in _batches(streams.model, data, job):
-        answers = streams.keeper.answer(batch)
-        best[rows] = answers.probabilities.argmax(1)
-        confidence[rows] = answers.probabilities.max(1)
-        weight[rows], seen[rows] = answers.weights, answers.seen
-        for i, error in answers.errors.items():
-            errors[rows[i]] = f"{data.place(rows[i])}: {error}"
-        replayed += answers.replayed
-    if replayed:
+        ledger = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
+        write(ledger.tables(), draft)
+    if ledger.replayed:
         log.info(
             "An earlier run on this input counted %s of its samples; they keep their answers and "
             "do not count twice. To count the input again, name a new run with --job.",
-            f"{replayed:,}",
+            f"{ledger.replayed:,}",
         )
-    unusable = seen == 0
-    columns = {
-        "stream": _texts(data.streams),
-        "prediction": pa.array(streams.model.labels).take(pa.array(best, mask=unusable)),
-        "confidence": pa.array(confidence, mask=unusable),
-        "weight": pa.array(weight, mask=unusable),
-        "seen": pa.array(seen, mask=unusable),
-        "error": _texts(errors),
-    }
-    for name, values in data.identity().items():
-        columns[name] = _texts(values)
-    return pa.table(columns)
+    log.info("Wrote %s to %s.", counted(len(data), "answer"), out)
+    if ledger.unusable:
+        unusable = counted(ledger.unusable, "unusable sample")
+        log.warning("%s; see `error`. The first: %s", unusable, ledger.first_error[1])
+    return ledger.unusable
 
 
-def _batches(model: Model, data: Dataset, job: str | None) -> Iterator[tuple[Indices, Batch]]:
-    in_time = data.rows_by_stream()
-    order = np.concatenate(list(in_time.values()))
-    slots = np.repeat(np.arange(len(in_time)), list(map(len, in_time.values())))
-    bad_ids = _bad_ids(in_time)
-    for chunk in chunks(model, slots):
-        rows = order[chunk]
+def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
+    yield from model.preprocessor.surprises(data)
+    if source.is_dir() and set(data.names) <= set(model.labels):
+        [path] = data.take([0]).identity()["path"]
+        if path.count("/") == 1:  # not an error, since streams and labels may both be numbered
+            yield (
+                f"the folders {listed(data.names.tolist(), 3)} are taken for streams, but are "
+                "named like the model's labels; if they are one stream's, give the folder above"
+            )
+
+
+def _answer(streams: Streams, data: Dataset, job: str | None) -> Ledger:
+    model, bad_ids = streams.model, _bad_ids(data.names)
+    ledger = Ledger(data, model.labels)
+
+    def answer(chunk: lanes.Chunk) -> None:
+        rows, codes = chunk.rows, data.codes[chunk.rows]
         x, errors = model.preprocessor.batch(data, rows)
-        for i in np.flatnonzero(np.isin(slots[chunk], list(bad_ids))).tolist():
-            errors.setdefault(i, bad_ids[slots[chunk[i]]])
+        for i in np.flatnonzero(np.isin(codes, list(bad_ids))).tolist():
+            errors.setdefault(i, bad_ids[codes[i]])
         # The content is in the key because an image can change while the table or folder does not.
         keys = {
             i: f"{job}/{row}/{records.fingerprint(x[i]).hex()}"
             for i, row in enumerate(rows.tolist() if job else ())
         }
-        yield rows, Batch(data.streams[rows], x, errors, keys, np.ones(len(rows), bool))
+        batch = Batch(data.names[codes], x, errors, keys, np.ones(len(rows), bool))
+        ledger.add(rows, streams.keeper.answer(batch))
+        if not job:  # nothing outlives the run, so a finished stream need not take up memory
+            for stream in data.names[chunk.ended]:
+                streams.store.delete(stream)
+
+    lanes.run(model, *by_stream(data.codes, data.times), streams.threads, answer)
+    return ledger
 
 
 def _bad_ids(streams: Iterable[str]) -> dict[int, str]:
@@ -131,13 +119,6 @@ def _input_digest(source: Path, data: Dataset) -> str:
         return sha256(ascii(data.identity()["path"]).encode()).hexdigest()
     with source.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()
-
-
-def _texts(cells: Any) -> pa.Array:
-    try:
-        return pa.array(cells, pa.string())
-    except UnicodeEncodeError:  # a file's name need not be Unicode
-        return _texts([cell and cell.encode(errors="backslashreplace").decode() for cell in cells])
 
 
 def _same_file(a: Path, b: Path) -> bool:

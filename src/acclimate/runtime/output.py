@@ -1,7 +1,8 @@
-"""Writing a table of answers as CSV, TSV or Parquet."""
+"""Writing the blocks of a table of answers as CSV, TSV or Parquet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ FORMULA = r"^(\s*[-=+@]|['\t\r])"
 NUMBER = r"^[-+]?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?$"  # harmless, and "-1" is a common label
 
 
-def writer_for(out: Path) -> Callable[[pa.Table, Path], None]:
+def writer_for(out: Path) -> Callable[[Iterator[pa.Table], Path], None]:
     if out.is_dir():
         raise SettingError(f"--out {out} is a folder; name a file")
     match out.suffix.lower():
@@ -26,18 +27,26 @@ def writer_for(out: Path) -> Callable[[pa.Table, Path], None]:
         case ".tsv":
             return partial(_write_text, separator="\t")
         case ".parquet":
-            from pyarrow.parquet import write_table
-
-            return write_table
+            return _write_parquet
     raise SettingError(f"--out must end in .csv, .tsv or .parquet, and {out} does not")
 
 
-def _write_text(table: pa.Table, path: Path, separator: str) -> None:
-    header = table.column_names
+def _write_parquet(blocks: Iterator[pa.Table], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(blocks)
+    with ParquetWriter(path, first.schema) as writer:
+        for block in chain([first], blocks):
+            writer.write_table(block)
+
+
+def _write_text(blocks: Iterator[pa.Table], path: Path, separator: str) -> None:
     with path.open("wb") as file:
-        file.write(f"{separator.join(header)}\n".encode())
-        for batch in table.to_batches(1 << 16):
-            columns = list(map(_for_text_file, batch.columns))
+        for block in blocks:
+            header = block.column_names
+            if not file.tell():
+                file.write(f"{separator.join(header)}\n".encode())
+            columns = [_for_text_file(column.combine_chunks()) for column in block.columns]
             # Arrow quotes all text or none, so ask for quotes only where some text needs them.
             texts = [column for column in columns if column.type == pa.string()]
             quote = any(_holds(text, f'["\r\n{separator}]').true_count for text in texts)

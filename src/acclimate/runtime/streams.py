@@ -1,17 +1,18 @@
 """A model and the state of its streams."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from os import PathLike
-from typing import Any, Self
+from threading import Lock
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from acclimate.data.dataset import factorize
-from acclimate.errors import DataError, SampleError
+from acclimate.data.dataset import Codebook, Codes, Texts, by_stream, factorize
+from acclimate.data.sources.arrays import from_series
+from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
-from acclimate.runtime import records, waves
-from acclimate.runtime.batch import Gathering, chunks, stream_id
+from acclimate.runtime import lanes, records, waves
+from acclimate.runtime.batch import Batch, stream_id
 from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
@@ -22,7 +23,8 @@ class Streams:
 
     `state` is a SQLite file or a `redis://` URL; without it, streams last as long as this object.
     A stream with no sample for `expire` seconds starts afresh, and by default never does.
-    Idempotency keys are remembered for `keep_keys` seconds.
+    Idempotency keys are remembered for `keep_keys` seconds. `predict_many` shares many streams out
+    among up to `threads` threads; by default, one for each core.
     """
 
     def __init__(
@@ -32,7 +34,11 @@ class Streams:
         *,
         expire: float | None = None,
         keep_keys: float = DAY,
+        threads: int | None = None,
     ) -> None:
+        if threads is not None and threads < 1:
+            raise SettingError(f"threads must be at least 1, not {threads}")
+        self.threads = threads
         self.model = model = model if isinstance(model, Model) else load(model)
         self.keeper = Keeper(model, open_store(state), expire, keep_keys)
         self.store = self.keeper.store
@@ -76,19 +82,27 @@ class Streams:
 
         An unusable sample gets an answer with an `error`, and does not stop the rest.
         """
-        raw = _rows(samples)
-        ids = [streams] * len(raw) if isinstance(streams, str | int) else list(streams)
-        keys = [None] * len(raw) if keys is None else list(keys)  # a Series indexes by label
+        indexed = isinstance(samples, Sequence | np.ndarray) or hasattr(samples, "columns")
+        raw = cast(Sized, samples if indexed else list(samples))
+        ids = [streams] * len(raw) if isinstance(streams, str | int) else _listed(streams)
+        keys = None if keys is None else _listed(keys)
         for name, given in ("stream ids", ids), ("keys", keys):
-            if len(given) != len(raw):
+            if given is not None and len(given) != len(raw):
                 raise DataError(f"there are {len(raw)} samples and {len(given)} {name}")
-        ids = list(map(stream_id, ids))
-        answers = Predictions(self.model.labels, ids)
-        for rows in chunks(self.model, factorize(ids)[1]):
-            gathering = Gathering(self.model)
-            for row in rows.tolist():
-                gathering.add(ids[row], raw[row], keys[row])
-            answers.place(rows, self.keeper.answer(gathering.batch()))
+        names, codes = _coded(ids)
+        answers = Predictions(self.model.labels, names[codes])
+        prepare, placing = self.model.preprocessor.many(raw), Lock()
+
+        def answer(chunk: lanes.Chunk) -> None:
+            rows = chunk.rows
+            own = enumerate(keys[row] for row in rows.tolist()) if keys else ()
+            keyed = {i: key for i, key in own if key is not None}
+            batch = Batch(answers.streams[rows], *prepare(rows), keyed, np.ones(len(rows), bool))
+            part = self.keeper.answer(batch)
+            with placing:
+                answers.place(rows, part)
+
+        lanes.run(self.model, *by_stream(codes, None), self.threads, answer)
         return answers
 
     def forget(self, stream: str) -> bool:
@@ -117,7 +131,18 @@ class Streams:
                 return Prediction.of(stream, model.labels, chances, weight.item(), seen)
 
 
-def _rows(samples: Any) -> Sequence[Any] | NDArray[Any]:
-    if hasattr(samples, "columns"):  # iterating a DataFrame would give its column names
-        return samples.to_dict("records")
-    return samples if isinstance(samples, Sequence | np.ndarray) else list(samples)
+def _listed(cells: Any) -> list[Any]:
+    """As a list, since a Series indexes by label."""
+    cells = from_series(cells) if hasattr(cells, "iloc") else cells
+    return cells.tolist() if hasattr(cells, "tolist") else list(cells)
+
+
+def _coded(ids: list[Any]) -> tuple[Texts, Codes]:
+    """The streams that the ids name, and each id's index among them."""
+    try:
+        distinct, codes = factorize(ids)
+    except TypeError:  # one has no hash, and `stream_id` will say what it is
+        distinct, codes = ids, np.arange(len(ids))
+    book = Codebook()
+    streams = book.codes(list(map(stream_id, distinct)))
+    return book.texts(), streams[codes]

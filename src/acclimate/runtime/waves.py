@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 from acclimate.data.dataset import Indices
 from acclimate.model.model import Floats, Model
 
-WIDTH = 128  # streams a wave; wider ones fall out of the processor's cache and gain nothing
+WIDTH = 256  # streams a wave; wider ones fall out of the processor's cache and gain nothing
 
 
 def schedule(slots: Indices) -> tuple[Indices, list[int]]:
     """An order for the samples that keeps each stream's own, and the edges of the waves in it.
 
     `slots` numbers each sample's stream, from 0.
-    Streams of like length form a group, and a group ends before the next begins. So any run of
-    this order is a few wide waves over a few streams, however the input was sorted.
+    Streams of like length share their waves.
     """
     lengths = np.bincount(slots)
     by_stream = np.argsort(slots, kind="stable")

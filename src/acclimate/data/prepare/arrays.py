@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from acclimate.data.cells import quoted
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.numeric import as_array, shaped
-from acclimate.data.prepare.base import Batch, Preprocessor, by_name, spread_out
+from acclimate.data.prepare.base import Batch, Batches, Preprocessor, by_name, spread_out
 from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
 from acclimate.errors import SampleError
 
@@ -29,11 +29,20 @@ class _ArrayPreprocessor(Preprocessor, frozen=True):
             raise SampleError(self._cause(values))
         return np.ascontiguousarray(self.scaler.scale(values).T)
 
+    def many(self, raws: Any) -> Batches:
+        numeric = isinstance(raws, np.ndarray) and raws.dtype.kind in "biuf"
+        if numeric and raws.shape[1:] == self.shape:
+            return lambda indices: self._scaled(np.asarray(raws[indices]))
+        return super().many(raws)
+
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
         raw = data.raw(indices)
         names = [column.name for column in data.schema.columns]
         if names and self.columns:
             raw = raw[:, [names.index(name) for name in self.columns]]
+        return self._scaled(raw)
+
+    def _scaled(self, raw: NDArray[Any]) -> Batch:
         values = np.moveaxis(raw, 1, -1).astype(np.float64)
         usable = self.scaler.usable(values).all(axis=tuple(range(1, values.ndim)))
         errors = {k: self._cause(values[k]) for k in np.flatnonzero(~usable).tolist()}

@@ -1,6 +1,6 @@
 """What every preprocessor offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from acclimate.data.dataset import Dataset, Indices
 from acclimate.errors import SampleError
 
 Batch = tuple[NDArray[Any], dict[int, str]]
+Batches = Callable[[Indices], Batch]
 
 
 class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
@@ -41,6 +42,23 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         prepared, errors = self._batch(data, chosen)
         errors |= data.faults(chosen)
         prepared[list(errors)] = 0
+        return prepared, errors
+
+    def many(self, raws: Any) -> Batches:
+        """What prepares any of these samples as `sample` would, and gives errors by position.
+
+        They are a sequence, an array or a DataFrame. Subclasses take the last two all at once.
+        """
+        rows = raws.to_dict("records") if hasattr(raws, "columns") else raws
+        return lambda indices: self._each((rows[k] for k in indices.tolist()), len(indices))
+
+    def _each(self, raws: Iterable[Any], count: int) -> Batch:
+        prepared, errors = np.zeros((count, *self.shape), self.dtype), {}
+        for k, raw in enumerate(raws):
+            try:
+                prepared[k] = self.sample(raw)
+            except SampleError as error:
+                errors[k] = str(error)
         return prepared, errors
 
     def surprises(self, data: Dataset) -> list[str]:

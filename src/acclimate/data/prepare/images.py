@@ -8,12 +8,12 @@ from PIL import Image
 
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.pixels import as_image, is_array
-from acclimate.data.prepare.base import Batch, Preprocessor
+from acclimate.data.prepare.base import Batch, Batches, Preprocessor
 from acclimate.errors import DataError, SampleError
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 8 << 20
 
 
 class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
@@ -62,26 +62,30 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
                 f"expected an array of height and width {self.native_size}, but got {size}; "
                 "only image files and PIL images are resized"
             )
-        pixels = np.array(self._resized(image.convert("L" if self.channels == 1 else "RGB")))
+        mode = "L" if self.channels == 1 else "RGB"
+        pixels = np.array(self._resized(image if image.mode == mode else image.convert(mode)))
         return pixels[None] if self.channels == 1 else pixels.transpose(2, 0, 1).copy()
+
+    def many(self, raws: Any) -> Batches:
+        if isinstance(raws, np.ndarray) and self._ready(raws[:0]) is not None:
+            return lambda indices: self._images(raws[indices], len(indices))
+        return super().many(raws)
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
         prepared = np.zeros((len(indices), *self.shape), np.uint8)
-        errors = {}
+        errors: dict[int, str] = {}
         first = data.raw(indices[:1])
         # Raw arrays may be far larger than what they become, so fetch few at a time.
         step = max(1, BATCH_BYTES // max(1, getattr(first, "nbytes", 1)))
         for start in range(0, len(indices), step):
-            images = data.raw(indices[start : start + step])
-            if isinstance(images, np.ndarray) and (ready := self._ready(images)) is not None:
-                prepared[start : start + step] = ready
-                continue
-            for k, image in enumerate(images, start):
-                try:
-                    prepared[k] = self.sample(image)
-                except SampleError as error:
-                    errors[k] = str(error)
+            some = indices[start : start + step]
+            prepared[start : start + step], bad = self._images(data.raw(some), len(some))
+            errors |= {start + k: error for k, error in bad.items()}
         return prepared, errors
+
+    def _images(self, images: Any, count: int) -> Batch:
+        ready = self._ready(images) if isinstance(images, np.ndarray) else None
+        return self._each(images, count) if ready is None else (ready, {})
 
     def _ready(self, images: NDArray[Any]) -> NDArray[np.uint8] | None:
         """A copy of a batch of images, channels first, if they need nothing more."""
@@ -96,6 +100,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     def _resized(self, image: Image.Image) -> Image.Image:
         box = None
+        if not self.shortest_side and image.size == (self.width, self.height):
+            return image
         if self.shortest_side:
             # Cropping first gives the same picture, and a long thin image cannot swell.
             scale = min(image.size) / self.shortest_side

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.cells import as_level, as_number, natural_sorted, quoted
-from acclimate.data.dataset import Dataset, Indices
-from acclimate.data.prepare.base import Batch, Preprocessor, by_name, spread_out
+from acclimate.data.dataset import Dataset, Indices, Texts, among
+from acclimate.data.prepare.base import Batch, Batches, Preprocessor, by_name, spread_out
 from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
+from acclimate.data.sources.arrays import from_series
+from acclimate.data.table import MemoryTable
 from acclimate.errors import SampleError
 
 MOST_LEVELS = 32
@@ -66,23 +68,44 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             raise SampleError(errors[0])
         return prepared[0]
 
+    def many(self, raws: Any) -> Batches:
+        names = self.numbers + self.categories
+        try:
+            found = by_name(raws, names) if hasattr(raws, "columns") else []
+        except SampleError:
+            found = []
+        if not found or any(series.ndim > 1 for series in found):  # each sample will say why
+            return super().many(raws)
+        columns = list(zip(names, map(from_series, found), strict=True))
+        prepared, errors = np.empty((len(raws), *self.shape), np.float32), {}
+        for block in MemoryTable("the DataFrame", columns, range(len(raws))).blocks(names):
+            numbers = {name: block.numbers(name) for name in self.numbers}
+            levels = (block.coded(name, as_level) for name in self.categories)
+            values, start = _side_by_side(numbers, self.numbers, len(block)), block.rows[0]
+            part, bad = self._encode(values, [texts[codes] for texts, codes in levels])
+            prepared[start : start + len(block)] = part
+            errors.update({start + row: error for row, error in (bad | block.faults).items()})
+        return lambda indices: (prepared[indices], among(errors, indices))
+
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
         columns = data.raw(indices)
         values = _side_by_side(columns, self.numbers, len(indices))
         return self._encode(values, [columns[name] for name in self.categories])
 
-    def _encode(self, values: Floats, categories: Sequence[Sequence[str]]) -> Batch:
-        missing, usable = np.isnan(values), self.scaler.usable(values)
-        errors: dict[int, str] = {}
-        for row, k in np.argwhere(~(usable | missing)).tolist():
-            cause = f"column {quoted(self.numbers[k])}: {why_unusable(values[row, k])}"
-            errors.setdefault(row, cause)
+    def _encode(self, values: Floats, categories: Sequence[Sequence[str] | Texts]) -> Batch:
         count = len(self.numbers)
         prepared = np.zeros((len(values), *self.shape), np.float32)
-        prepared[:, :count] = np.where(usable, self.scaler.scale(np.where(usable, values, 0)), 0)
-        prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
+        errors: dict[int, str] = {}
+        if (unusable := ~self.scaler.usable(values)).any():
+            missing = np.isnan(values)
+            for row, k in np.argwhere(unusable & ~missing).tolist():
+                cause = f"column {quoted(self.numbers[k])}: {why_unusable(values[row, k])}"
+                errors.setdefault(row, cause)
+            prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
+            values = np.where(unusable, self.scaler.centre, values)
+        prepared[:, :count] = self.scaler.scale(values)
         for cells, slot_of in zip(categories, self._slots, strict=True):
-            slots = np.array([slot_of[cell] for cell in cells], np.intp)
+            slots = np.fromiter(map(slot_of.__getitem__, cells), np.intp, len(cells))
             prepared[slots >= 0, slots[slots >= 0]] = 1
         return prepared, errors
 

@@ -1,4 +1,4 @@
-"""Opening each kind of source as a `Table`. A format's library is imported when it is needed."""
+"""Opening each kind of source as a `Source`. A format's library is imported when it is needed."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any
 
 from acclimate.data.cells import printable
 from acclimate.data.sources import arrays
-from acclimate.data.table import Table
+from acclimate.data.table import Source
 from acclimate.errors import DataError
 
 TEXT = (".csv", ".tsv", ".tab", ".txt")
@@ -17,7 +17,7 @@ SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @contextmanager
-def open_table(source: Any, key: str) -> Iterator[Table]:
+def open_table(source: Any, key: str) -> Iterator[Source]:
     """`key` names a column that must be there. It tells a header row from a title above it."""
     if isinstance(source, str | PathLike):
         with _open_file(Path(source), key) as table:
@@ -39,7 +39,7 @@ def open_table(source: Any, key: str) -> Iterator[Table]:
 
 
 @contextmanager
-def _open_file(path: Path, key: str) -> Iterator[Table]:
+def _open_file(path: Path, key: str) -> Iterator[Source]:
     name, suffix = printable(str(path)), path.suffix.lower()
     if not path.is_file():
         raise DataError(f"{name}: no such file or folder")
@@ -59,7 +59,7 @@ def _open_file(path: Path, key: str) -> Iterator[Table]:
     elif suffix in TEXT or (suffix in COMPRESSED and Path(path.stem).suffix.lower() in TEXT):
         from acclimate.data.sources import delimited
 
-        yield delimited.from_text(name, path, key)
+        yield delimited.TextFile(name, path, key)
     else:
         raise DataError(
             f"{name}: unknown file type; expected .csv or .tsv (also {', '.join(COMPRESSED)}), "

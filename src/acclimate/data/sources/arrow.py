@@ -1,6 +1,5 @@
 """Arrow tables and Parquet files."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,21 +13,24 @@ from pyarrow import types
 
 from acclimate.data.cells import MISSING, as_text, printable
 from acclimate.data.dataset import Indices
-from acclimate.data.table import Table
+from acclimate.data.table import Table, block_rows
 from acclimate.errors import DataError
 
 BATCH_ROWS = 64  # few, since a row may hold a photo
-_MISSING = f"(?i)^({'|'.join(map(re.escape, MISSING))})$"
 
 
 class ArrowTable(Table):
-    def __init__(self, source: str, data: Any, schema: Any, rows: Sequence[int] | Indices) -> None:
+    def __init__(
+        self, source: str, data: Any, schema: Any, rows: range | Indices, decimal: str | None = "."
+    ) -> None:
         super().__init__(source, [as_text(name) for name in schema.names], rows)
+        self.decimal = decimal
         self._data = data
         self._fields = dict(zip(self.names, schema, strict=True))
+        self._index = {name: k for k, name in reversed(list(enumerate(self.names)))}
 
     def plain(self, name: str) -> NDArray[Any] | None:
-        column = self._column(name)
+        column = self.column(name)
         if types.is_string(column.type) or types.is_large_string(column.type):
             column = self._parsed(column)
         if types.is_integer(column.type) or types.is_floating(column.type):
@@ -38,7 +40,7 @@ class ArrowTable(Table):
         return column.to_numpy(zero_copy_only=False) if types.is_timestamp(column.type) else None
 
     def distinct(self, name: str) -> tuple[list[Any], Indices]:
-        column = self._column(name)
+        column = self.column(name)
         if types.is_nested(column.type) or types.is_null(column.type):
             return column.to_pylist(), np.arange(len(column))
         coded = pc.dictionary_encode(column, null_encoding="encode")
@@ -62,23 +64,36 @@ class ArrowTable(Table):
 
     def _parsed(self, texts: Any) -> Any:
         """A shortcut for text that is all numbers or all ISO dates; other text stays as it is."""
-        numbers = texts
-        if self.decimal_comma:  # a point is then a fault, so it must not parse
-            numbers = pc.replace_substring(pc.replace_substring(texts, ".", ".."), ",", ".")
-        with suppress(pa.ArrowInvalid):
-            return numbers.cast(pa.float64())
-        with suppress(pa.ArrowInvalid):
-            return pc.replace_substring_regex(numbers, _MISSING, "nan").cast(pa.float64())
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.timestamp("us"))
+        # Arrow is slow to refuse a whole column, so each form is first tried on a few cells.
+        for parse in self._numbers, self._numbers_with_gaps, _timestamps:
+            with suppress(pa.ArrowInvalid):
+                parse(texts[:8])
+                return parse(texts)
         return texts
 
-    def _column(self, name: str) -> Any:
-        column = self._chunks(name).combine_chunks()
+    def _numbers(self, texts: Any) -> Any:
+        if self.decimal != ".":  # a point then needs a closer look, so it must not parse
+            texts = pc.replace_substring(texts, ".", "..")
+        if self.decimal == ",":
+            texts = pc.replace_substring(texts, ",", ".")
+        return texts.cast(pa.float64())
+
+    def _numbers_with_gaps(self, texts: Any) -> Any:
+        missing = pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))
+        return self._numbers(pc.if_else(missing, "nan", texts))
+
+    def _part(self, names: Sequence[str], rows: slice) -> Table:
+        return self._block(self._data[rows], self.rows[rows])
+
+    def _block(self, data: Any, rows: range | Indices) -> Table:
+        return ArrowTable(self.source, data, data.schema, rows, self.decimal)
+
+    def column(self, name: str) -> Any:
+        column = self._chunks(name).combine_chunks()  # a copy, so that it holds no other rows
         return column.dictionary_decode() if self.is_categorical(name) else column
 
     def _chunks(self, name: str) -> Any:
-        return self._data.column(self.names.index(name))
+        return self._data.column(self._index[name])
 
     def _batches(self, name: str) -> Iterator[Any]:
         for chunk in self._chunks(name).chunks:
@@ -88,6 +103,14 @@ class ArrowTable(Table):
 
 class ParquetTable(ArrowTable):
     """Reads only the columns asked for."""
+
+    def blocks(self, names: Sequence[str]) -> Iterator[Table]:
+        stored, start = [self._fields[name].name for name in names], 0
+        for batch in self._data.iter_batches(
+            block_rows(len(names)), columns=stored, use_threads=False
+        ):
+            yield self._block(pa.table(batch), self.rows[start : start + len(batch)])
+            start += len(batch)
 
     def _chunks(self, name: str) -> Any:
         stored = self._fields[name].name
@@ -112,12 +135,16 @@ def open_parquet(source: str, path: Path) -> Iterator[Table]:
         # Without these settings a whole row group is held in memory.
         with (
             path.open("rb") as raw,
-            ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file,
+            ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False) as file,
         ):
             rows = range(1, file.metadata.num_rows + 1)
             yield ParquetTable(source, file, file.schema_arrow, rows)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{source} cannot be read as Parquet: {printable(str(error))}") from None
+
+
+def _timestamps(texts: Any) -> Any:
+    return texts.cast(pa.timestamp("us"))
 
 
 def _to_numpy(numbers: Any) -> NDArray[Any]:

@@ -3,10 +3,15 @@
 import csv
 import io
 import lzma
-from contextlib import suppress
+import os
+import shutil
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -14,41 +19,155 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from acclimate.data.cells import printable, quoted
+from acclimate.data.cells import POINT_OR_THOUSANDS, as_text, printable, quoted
+from acclimate.data.dataset import Indices
 from acclimate.data.sources.arrow import ArrowTable
 from acclimate.data.sources.header import SEARCHED_ROWS, find_header
-from acclimate.data.table import Table
+from acclimate.data.table import Source, Table, block_rows
 from acclimate.errors import DataError
 
 SEPARATORS = ",;\t|"
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # Any number with a comma but those such as 1,234, where it may mark thousands.
 SURE_DECIMAL_COMMA = r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))([eE][-+]?\d+)?$"
+POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
+PARSED_BYTES = 1 << 20  # at a time; Arrow reads up to 32 times this ahead
+BLOCK_BYTES = 16 << 20
 
 
-def from_text(source: str, path: Path, key: str) -> Table:
-    try:
-        separator, skipped, header = _layout(path, key)
-        if not header:
+class TextFile(Source):
+    """Parsed anew, a block at a time, whenever it is gone through."""
+
+    def __init__(self, source: str, path: Path, key: str) -> None:
+        with _explained(source):
+            self._path = self._unpacked(path) if path.suffix.lower() == ".xz" else path
+            self._separator, self._skipped, self._header = _layout(self._path, key)
+        if not self._header:
             raise DataError(f"{source} is empty")
-        data, rows = _read(source, path, separator, skipped, header)
+        super().__init__(source, [as_text(name) for name in self._header])
+        self._decimal = "." if self._separator == "," else self._decimal_mark()
+
+    def blocks(self, names: Sequence[str]) -> Iterator[Table]:
+        return (self._table(data, rows) for data, rows in self._parts())
+
+    def cells(self, name: str) -> Iterator[Any]:
+        return (cell for block in self.blocks([name]) for cell in block.cells(name))
+
+    def whole(self) -> Table:
+        if not (parts := list(self._parts())):
+            raise self.empty()
+        data, rows = zip(*parts, strict=True)
+        table = self._table(pa.concat_tables(data), np.concatenate(rows))
+        table.folder = self.folder
+        return table
+
+    def _unpacked(self, path: Path) -> Path:
+        """A plain copy of an .xz file, which Arrow cannot open."""
+        copy = Path(mkdtemp(), "table")
+        weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
+        with lzma.open(path) as packed, copy.open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+        return copy
+
+    def _table(self, data: Any, rows: Indices) -> Table:
+        return ArrowTable(self.source, data, data.schema, rows, self._decimal)
+
+    def _decimal_mark(self) -> str | None:
+        """That of the first block that shows one beyond doubt."""
+        doubt = False
+        for data, _ in self._parts():
+            if any(_matches(column, ",", SURE_DECIMAL_COMMA) for column in data.columns):
+                return ","
+            for column in data.columns:
+                if points := _matches(column, ".", POINT):
+                    if points > _matches(column, ".", f"^{POINT_OR_THOUSANDS}$"):
+                        return "."
+                    doubt = True
+        # Semicolons are the sign of a country that may write a point between thousands.
+        return None if doubt and self._separator == ";" else "."
+
+    def _parts(self) -> Iterator[tuple[Any, Indices]]:
+        """Blocks of the rows that are not blank, trimmed, and their numbers in the file."""
+        for data, numbers in self._parse():
+            columns = [_trimmed(column.combine_chunks()) for column in data.columns]
+            data = pa.Table.from_arrays(columns, self._header)
+            if not np.from_dlpack(pc.binary_length(columns[0])).all():
+                lengths = reduce(pc.add, map(pc.binary_length, columns))
+                data = data.filter(lengths.cast(pa.bool_()))
+                numbers = numbers[np.from_dlpack(lengths) > 0]
+            if len(data):
+                yield data, numbers
+
+    def _parse(self) -> Iterator[tuple[Any, Indices]]:
+        blank: list[int] = []  # the numbers of rows that Arrow skipped; it may be ahead of us
+        last, final = self._skipped, ""
+        with _explained(self.source):
+            for data in _joined(self._batches(blank), block_rows(len(self.names))):
+                numbers = np.arange(len(data) + len(blank)) + last + 1
+                numbers = numbers[~np.isin(numbers, blank)][: len(data)]
+                last = numbers[-1]
+                del blank[: np.searchsorted(blank, last)]
+                yield data, numbers
+                final = data.columns[-1][-1].as_py()
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow holds on to
+        # A quote left open in the last column swallows the rest of the file, and Arrow allows it.
+        separators = (line.count(self._separator) for line in final.splitlines()[1:])
+        if len(self.names) - 1 in separators:
+            raise DataError(f"{self.source}, row {last}: a quote is opened and never closed")
+
+    def _batches(self, blank: list[int]) -> Iterator[Any]:
+        uneven = []
+
+        def skip_if_blank(row: Any) -> str:
+            if row.text.replace(self._separator, "").strip():
+                uneven.append(row)
+                return "error"
+            blank.append(row.number)
+            return "skip"
+
+        names = [str(k) for k in range(len(self.names))]
+        reading = pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows=self._skipped, use_threads=False, block_size=PARSED_BYTES
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip_if_blank,
+        )
+        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        try:
+            with _open(self._path) as file:
+                yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
+        except pa.ArrowInvalid as error:
+            if "Could not skip" in str(error):
+                raise self.empty() from None
+            if not uneven:
+                raise
+            raise DataError(
+                f"{self.source}, row {uneven[0].number}: the header has {len(names)} fields, "
+                f"but {quoted(uneven[0].text)} has {uneven[0].actual_columns}"
+            ) from None
+
+
+@contextmanager
+def _explained(source: str) -> Iterator[None]:
+    try:
+        yield
     except (UnicodeDecodeError, pa.ArrowException, EOFError, OSError, lzma.LZMAError) as error:
         if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
             raise DataError(f"{source} is not UTF-8 text; save it as CSV UTF-8") from None
+        if "straddl" in str(error):
+            raise DataError(
+                f"{source} has a row of over {PARSED_BYTES >> 20} MB, "
+                "or a quote that is opened and never closed"
+            ) from None
         raise DataError(f"{source} cannot be read as a table: {printable(str(error))}") from None
-    table = ArrowTable(source, data, data.schema, rows)
-    table.decimal_comma = separator != "," and any(
-        pc.any(pc.match_substring_regex(column, SURE_DECIMAL_COMMA)).as_py()
-        for column in data.columns
-    )
-    return table
 
 
 def _open(path: Path) -> Any:
-    suffix = path.suffix.lower()
-    if suffix == ".xz":
-        return lzma.open(path)
-    return pa.input_stream(path.open("rb"), compression=CODECS.get(suffix))
+    """Never a Python file: Arrow reads ahead on a thread, which would abort Python as it exits."""
+    return pa.input_stream(pa.OSFile(os.fsencode(path)), CODECS.get(path.suffix.lower()))
 
 
 def _layout(path: Path, key: str) -> tuple[str, int, list[str]]:
@@ -68,47 +187,29 @@ def _layout(path: Path, key: str) -> tuple[str, int, list[str]]:
     return max(layouts, key=lambda layout: layout[0])[1:]
 
 
-def _read(source: str, path: Path, separator: str, skipped: int, header: list[str]) -> Any:
-    """The rows that are not blank, and their numbers in the file."""
-    uneven = []
+def _joined(batches: Iterator[Any], rows: int) -> Iterator[Any]:
+    """Tables of about that many rows, and never of none."""
+    held: list[Any] = []
+    for batch in filter(len, batches):
+        held.append(batch)
+        if sum(map(len, held)) >= rows or len(held) * PARSED_BYTES >= BLOCK_BYTES:
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
 
-    def skip_if_blank(row: Any) -> str:
-        uneven.append(row)
-        return "error" if row.text.replace(separator, "").strip() else "skip"
 
-    names = [str(k) for k in range(len(header))]
-    try:
-        with _open(path) as file:
-            data = pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=skipped, use_threads=False, block_size=4 << 20
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=skip_if_blank,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-    except pa.ArrowInvalid as error:
-        if "Could not skip" in str(error):
-            raise DataError(f"{source} has no rows of data") from None
-        if "columns, got" not in str(error):
-            raise
-        raise DataError(
-            f"{source}, row {uneven[-1].number}: the header has {len(header)} fields, "
-            f"but {quoted(uneven[-1].text)} has {uneven[-1].actual_columns}"
-        ) from None
-    numbers = np.arange(len(data) + len(uneven)) + skipped + 1
-    numbers = np.delete(numbers, [row.number - skipped - 1 for row in uneven])
-    # A quote left open in the last column swallows the rest of the file, and Arrow allows it.
-    swallowed = data.columns[-1][-1].as_py().splitlines()[1:] if len(data) else []
-    if any(line.count(separator) == len(header) - 1 for line in swallowed):
-        raise DataError(f"{source}, row {numbers[-1]}: a quote is opened and never closed")
-    columns = [pc.utf8_trim_whitespace(column) for column in data.columns]
-    lengths = reduce(pc.add, map(pc.binary_length, columns)).combine_chunks()
-    data = pa.Table.from_arrays(columns, header)
-    filled = np.from_dlpack(lengths) > 0
-    return data if filled.all() else data.filter(lengths.cast(pa.bool_())), numbers[filled]
+def _characters(texts: Any) -> Any:
+    """The bytes behind an array of text, signed so that those beyond ASCII are negative."""
+    return np.frombuffer(texts.buffers()[2] or b"", np.int8)
+
+
+def _trimmed(texts: Any) -> Any:
+    spaceless = _characters(texts).min(initial=127) > ord(" ")
+    return texts if spaceless else pc.utf8_trim_whitespace(texts)
+
+
+def _matches(column: Any, mark: str, pattern: str) -> int:
+    """How many cells match a pattern, which holds `mark`. Looking for that first is far quicker."""
+    marked = (chunk for chunk in column.chunks if ord(mark) in _characters(chunk))
+    return sum(pc.match_substring_regex(chunk, pattern).true_count for chunk in marked)

@@ -33,9 +33,8 @@ def from_workbook(source: str, path: Path, key: str) -> Table:
     rows, header = sheets[sheet], headers[sheet][1]
     filled = [k for k in range(header + 1, len(rows)) if any(map(as_text, rows[k]))]
     cells = np.array(rows, object)[filled]
-    return MemoryTable(
-        source, list(zip(rows[header], cells.T, strict=True)), [k + 1 for k in filled]
-    )
+    columns = list(zip(rows[header], cells.T, strict=True))
+    return MemoryTable(source, columns, np.array(filled, np.intp) + 1)
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
