@@ -48,6 +48,8 @@ def as_level(cell: Any) -> str:
 
 def as_number(cell: Any, decimal: str | None = ".") -> float:
     """A cell of a numeric column; NaN if it is missing. `decimal` is the file's mark, if known."""
+    if type(cell) is float:  # the usual case, first for speed
+        return cell
     if cell is None:
         return math.nan
     if isinstance(cell, str):

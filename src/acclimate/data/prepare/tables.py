@@ -94,7 +94,8 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
 
     def _encode(self, values: Floats, categories: Sequence[Sequence[str] | Texts]) -> Batch:
         count = len(self.numbers)
-        prepared = np.zeros((len(values), *self.shape), np.float32)
+        # With a spare last column, which takes the slot -1 of unseen levels.
+        prepared = np.zeros((len(values), self.shape[0] + 1), np.float32)
         errors: dict[int, str] = {}
         if (unusable := ~self.scaler.usable(values)).any():
             missing = np.isnan(values)
@@ -104,10 +105,11 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
             values = np.where(unusable, self.scaler.centre, values)
         prepared[:, :count] = self.scaler.scale(values)
+        rows = np.arange(len(values))
         for cells, slot_of in zip(categories, self._slots, strict=True):
             slots = np.fromiter(map(slot_of.__getitem__, cells), np.intp, len(cells))
-            prepared[slots >= 0, slots[slots >= 0]] = 1
-        return prepared, errors
+            prepared[rows, slots] = 1
+        return np.ascontiguousarray(prepared[:, :-1]), errors
 
     @cached_property
     def _slots(self) -> list["_Slots"]:
