@@ -141,6 +141,25 @@ def test_tuning_takes_the_rate_that_validates_best(benchmark, tmp_path):
     assert (result.training.learning_rate, result.tuned) == (rates[0], True)
 
 
+def test_tuning_also_takes_the_test_time_rate_that_validates_best(benchmark, tmp_path):
+    class Sensitive(bench.Erm):
+        test_rate, test_rates = 1, (1, 2, 3)
+
+        def answer(self, stream):
+            return super().answer(stream) * (1 if self.test_rate == 2 else np.nan)
+
+    options = NARROW | {"methods": [bench.Method("sensitive", Sensitive)], "steps": 1}
+    (fixed,), (tuned,) = (bench.run(benchmark, tmp_path, tune=t, **options) for t in (False, True))
+    assert (fixed.test_rate, fixed.average) == (1, 0)
+    assert tuned.test_rate == 2
+    assert tuned.average > 0
+
+
+def test_a_given_learning_rate_is_used(benchmark, tmp_path):
+    (result,) = bench.run(benchmark, tmp_path, methods="erm", learning_rate=0.02, **NARROW)
+    assert result.training.learning_rate == pytest.approx(0.02)
+
+
 def test_the_report_sets_the_papers_figures_beside_ours(benchmark, tmp_path):
     options = NARROW | {"scenarios": "clean,cycle", "steps": 1}
     named = replace(benchmark, name="femnist")
@@ -164,6 +183,7 @@ def test_the_report_sets_the_papers_figures_beside_ours(benchmark, tmp_path):
         ({"filters": 8}, "narrows the paper preset"),
         ({"split": "train"}, "validation or test"),
         ({"workers": 0}, "workers must be at least 1"),
+        ({"learning_rate": 0}, "learning rate lies between 0 and 1"),
         ({"steps": 0}, "steps must be at least 1"),
     ],
 )

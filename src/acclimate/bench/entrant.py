@@ -2,7 +2,7 @@
 
 import platform
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
@@ -16,7 +16,7 @@ from acclimate.bench.methods import Method, Rival
 from acclimate.bench.results import Training
 from acclimate.data import read
 from acclimate.errors import ModelError
-from acclimate.evaluation import Samples
+from acclimate.evaluation import Samples, score
 from acclimate.files import replacing
 from acclimate.fitting import fit
 from acclimate.fitting.settings import Settings
@@ -28,7 +28,7 @@ from acclimate.training.recipe import Recipe
 from acclimate.training.trainer import seeded
 
 MODEL, WEIGHTS, RECORD = "model", "weights.safetensors", "training.json"
-CHECKED = 300  # samples of each validation stream, by which the paper preset picks its checkpoint
+CHECKED = 300  # samples of each validation stream, to pick a checkpoint or a test-time rate
 LIBRARIES = ("acclimate", "torch", "onnxruntime", "numpy")
 
 
@@ -80,6 +80,15 @@ class Entrant:
         with seeded(self.fold.run.seed):
             return self.method.trains(self.fold.run)
 
+    def tune(self, rival: Rival) -> None:
+        """Give a rival the test-time learning rate that validates best, if it has a choice."""
+
+        def accuracy(rate: float) -> float:
+            rival.test_rate = rate
+            return score(rival, self._validation, "clean", shuffles=1).average
+
+        rival.test_rate = max(rival.test_rates, key=accuracy, default=rival.test_rate)
+
     def _fit(self, method: str) -> Model:
         workshop, settings = self.workshop, self.workshop.settings
         if self.recipe == workshop.recipe:  # then the figures are those of what users get
@@ -93,7 +102,7 @@ class Entrant:
                 checkpoints=self.checkpoints,
             )
         with progress(self.recipe.steps) as advance:
-            return workshop.train(self.fold, method, advance, validation=self._validation())
+            return workshop.train(self.fold, method, advance, validation=self._checks)
 
     def _train_rival(self, rival: Rival) -> None:
         recipe, name = self.recipe, self.method.training
@@ -101,14 +110,17 @@ class Entrant:
         run = replace(self.fold.run, recipe=replace(recipe, mix=replace(rival.batches, rows=rows)))
         with progress(recipe.steps) as advance:
             report = partial(advance, f"Training {name}")
-            run.train(rival, name, validation=self._validation(), advance=report)
+            run.train(rival, name, validation=self._checks, advance=report)
         weights = {key: value.cpu().contiguous() for key, value in rival.state_dict().items()}
         with replacing(self.folder / WEIGHTS) as draft:
             draft.write_bytes(safetensors.torch.save(weights))
 
-    def _validation(self) -> Samples | None:
-        if not self.recipe.keep_best:
-            return None
+    @property
+    def _checks(self) -> Samples | None:
+        return self._validation if self.recipe.keep_best else None
+
+    @cached_property
+    def _validation(self) -> Samples:
         samples, rng = self.samples(self.splits.validation), np.random.default_rng(0)
         few = {
             name: rng.permutation(rows)[:CHECKED] for name, rows in samples.rows_by_stream.items()

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 
 from acclimate.bench import results
 from acclimate.bench.datasets import Splits
 from acclimate.bench.entrant import Entrant
-from acclimate.bench.methods import Method
+from acclimate.bench.methods import Method, Rival
 from acclimate.bench.results import Result
 from acclimate.evaluation import score
 from acclimate.evaluation.scoring import default_shuffles
+from acclimate.model import Model
 from acclimate.training.recipe import Recipe
 
 
@@ -47,8 +49,16 @@ class Job:
         entrant = Entrant(self.methods[0], self.splits, self.recipe, self.seed, device, place)
         training = entrant.train()
         trained, samples = entrant.open(), entrant.samples(getattr(self.splits, self.split))
-        for method, scenario in self.unscored():
+
+        @cache
+        def predictor_of(method: Method) -> Model | Rival:
             predictor = method.adapts(trained) if method.adapts else trained
+            if self.tuned and isinstance(predictor, Rival):
+                entrant.tune(predictor)
+            return predictor
+
+        for method, scenario in self.unscored():
+            predictor = predictor_of(method)
             shuffles, start = self.shuffles or default_shuffles(scenario, samples), perf_counter()
             scored = score(
                 predictor, samples, scenario, shuffles=shuffles, noise=self.noise, seed=self.seed
@@ -62,6 +72,7 @@ class Job:
                 worst=scored.worst,
                 looks_ahead=predictor.looks_ahead,
                 tuned=self.tuned,
+                test_rate=predictor.test_rate if isinstance(predictor, Rival) else None,
                 split=self.split,
                 shuffles=shuffles,
                 noise=self.noise,

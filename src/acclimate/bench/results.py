@@ -42,6 +42,7 @@ class Result(Struct, frozen=True, kw_only=True):
     gain: Gain | None = None  # over `static` with the same seed, orders and noise
     looks_ahead: bool
     tuned: bool
+    test_rate: float | None = None  # of the gradient steps that `tent` and `ttt` take
     split: str
     shuffles: int
     noise: float

@@ -172,6 +172,7 @@ def _tune(common: Job, trainings: dict[str, list[Method]], workers: int | None) 
             folder=common.folder / "trials" / f"{name}-{factor:.2g}",
             methods=(Method(name, sharing[0].trains),),
             recipe=_scaled(short, factor),
+            tuned=False,
             split="validation",
             scenarios=("clean",),
             shuffles=None,

@@ -26,6 +26,8 @@ class Rival(nn.Module):
 
     looks_ahead = False
     batches = SHUFFLED
+    test_rate: float | None = None  # for a method that takes gradient steps at test time
+    test_rates: tuple[float, ...] = ()  # those that tuning chooses it from
 
     def loss(self, episodes: Episodes) -> Tensor:
         return functional.cross_entropy(self(episodes.x), episodes.labels)

@@ -13,13 +13,15 @@ from acclimate.training.episodes import Episodes
 from acclimate.training.run import Run
 
 TURNS = 4
-TEST_STEPS, TEST_RATE = 10, 1e-3
+TEST_STEPS = 10
 
 
 class Ttt(Erm):
     """At test time it makes one pass of SGD over each batch, in all four turns, then answers."""
 
     looks_ahead = True
+    test_rate: float = 1e-3
+    test_rates = (1e-3, 1e-4, 1e-2)
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -45,7 +47,7 @@ class Ttt(Erm):
 
     def answer(self, stream: Tensor) -> Tensor:
         model, logits = copy.deepcopy(self), []
-        optimiser = torch.optim.SGD(model.body.parameters(), TEST_RATE)
+        optimiser = torch.optim.SGD(model.body.parameters(), self.test_rate)
         for batch in stream.split(EPISODE):
             for few in batch.chunk(TEST_STEPS):
                 with torch.enable_grad():
