@@ -214,9 +214,8 @@ def test_mmd_adds_the_mean_discrepancy_between_episodes(fresh):
     torch.testing.assert_close(mmd.loss(batch), Erm.loss(mmd, batch) + penalty)
 
 
-@torch.no_grad()
 def test_bn_adaptation_is_erm_with_the_batchs_statistics(trained, x):
-    erm = copy.deepcopy(trained("erm", "paper"))
+    erm = copy.deepcopy(trained("erm", "paper")).requires_grad_(False)
     for layer in erm.modules():
         layer.training = isinstance(layer, torch.nn.BatchNorm2d)
     assert same(answers(trained("bn-adapt", "paper"), x)[0], erm(tensor(x[0])).softmax(1).numpy())

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from acclimate.method import METHODS, FastNetworks
 from acclimate.method.bodies import ImageBody, OwnBody, VectorBody, WindowBody
+from acclimate.method.bodies.image import Resampler
 from acclimate.method.step import entropy
 from acclimate.method.unrolled import Unrolled
 from acclimate.model.model import STEP, open_graph
 from acclimate.training.episodes import Episodes
-from acclimate.training.export import parts_of
+from acclimate.training.export import parts_of, to_onnx
 
 
 def answers(learner, x, streams):
@@ -99,6 +100,15 @@ def test_onnx_equals_pytorch_over_hundreds_of_steps(build, kind):
         exported, weight, state = graph.run(None, {"state": state, "x": x[:, k]})
         np.testing.assert_allclose(exported, probabilities[:, k], atol=1e-5)
         np.testing.assert_allclose(weight, weights[:, k], atol=1e-5)
+
+
+def test_an_exported_warp_reads_beyond_the_edge_as_pytorch_does():
+    torch.manual_seed(0)
+    inputs = {"x": torch.randn(8, 3, 6, 14), "maps": 2 * torch.randn(8, 2, 3)}
+    resample = Resampler((6, 14))
+    graph = open_graph(to_onnx(resample, inputs, ["y"]), threads=1)
+    [exported] = graph.run(None, {name: value.numpy() for name, value in inputs.items()})
+    np.testing.assert_allclose(exported, resample(*inputs.values()), atol=1e-4)
 
 
 def test_dropout_passes_differ_and_batch_norm_stays_frozen(build, kind):

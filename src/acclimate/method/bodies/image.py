@@ -57,8 +57,24 @@ class ImageBody(SteeredBody):
             layers.append(convolution(channels, last, stride=stride, padding=padding))
             channels, height, width = last, max(height // 2, 1), max(width // 2, 1)
         layers += [FlattenChannelsLast(), dense(channels * height * width, outputs)]
-        # Folding 2 x 2 pixels into channels trains three times faster than a strided first layer.
-        return nn.Sequential(nn.PixelUnshuffle(2), Convolutional(*layers))
+        return Folded(nn.PixelUnshuffle(2), Convolutional(*layers))
+
+
+class Folded(nn.Sequential):
+    """Folding 2 x 2 pixels into channels trains three times faster than a strided first layer.
+
+    ONNX Runtime is faster with the strided layer that equals it, so that is what is exported.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not torch.onnx.is_in_onnx_export():
+            return super().forward(input)
+        first, *rest = (layer for layer in self[1].modules() if not any(layer.children()))
+        assert isinstance(first, nn.Conv2d)
+        maps = functional.conv2d(input, functional.pixel_shuffle(first.weight, 2), None, 2, 2)
+        for layer in rest:
+            maps = layer(maps)
+        return maps
 
 
 def _padding(side: int) -> int:
@@ -118,6 +134,10 @@ class Resampler(nn.Module):
     def forward(self, x: Tensor, maps: Tensor, ripple: Tensor | None = None) -> Tensor:
         grid = ((maps / self.extent) @ self.pixels).view(-1, 2, *self.size)
         grid = grid if ripple is None else grid + ripple
+        padding = "border"
+        if torch.onnx.is_in_onnx_export():  # the same, by ONNX Runtime's faster path
+            last = 1 - 1 / torch.tensor(self.size[::-1])[:, None, None]
+            grid, padding = grid.clamp(-last, last), "zeros"
         return functional.grid_sample(
-            x, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False
+            x, grid.permute(0, 2, 3, 1), padding_mode=padding, align_corners=False
         )
