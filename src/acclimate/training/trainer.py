@@ -52,6 +52,9 @@ def train(
         log.info("Resuming a training at step %d of %d.", run["step"], recipe.steps)
         advance(run["step"])
 
+    # Once it has freed a block this large, glibc keeps twice that for reuse. Otherwise it hands
+    # each step's activations back to the system, and page faults take a tenth of the next step.
+    np.empty(31 << 20, np.uint8)
     loss = ranks.loss_of(method)
     validated_at = {recipe.steps * (k + 1) // recipe.validations for k in range(recipe.validations)}
     saved_at = time.monotonic()
