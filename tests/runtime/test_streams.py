@@ -1,11 +1,16 @@
+import signal
 import struct
+import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load
 from acclimate.runtime import lanes, records, waves
@@ -227,3 +232,64 @@ def test_a_frame_or_an_array_is_answered_as_its_rows_are(table, table_model):
         assert list(Streams(own).predict_many("a", whole)) == list(
             Streams(own).predict_many("a", rows)
         )
+
+
+class Recording(Sequence):
+    """Frames behind one cursor, as in a video or an archive."""
+
+    def __init__(self, frames):
+        self.frames = frames
+
+    def __len__(self):
+        return len(self.frames)
+
+    def __getitem__(self, index):
+        self.cursor = index
+        time.sleep(1e-4)
+        return self.frames[self.cursor]
+
+
+class SlowFile(BytesIO):
+    def read(self, size=-1):
+        time.sleep(1e-3)
+        return super().read(size)
+
+
+def test_threads_take_turns_at_a_sequence_that_reads_on_demand():
+    ids, x = [str(k % 16) for k in range(256)], vectors(256)
+    assert_as_reference(Streams(MODEL, threads=2).predict_many(ids, Recording(x)), MODEL, ids, x)
+
+
+def test_threads_take_turns_at_images_that_are_not_yet_loaded():
+    model, ids, x = image_toy(), [str(k % 16) for k in range(256)], pictures(16)
+    files = [SlowFile() for _ in x]
+    for picture, file in zip(x, files, strict=True):
+        Image.fromarray(picture).save(file, "PNG")
+    images, chosen = list(map(Image.open, files)), np.arange(256) // 16
+    answers = Streams(model, threads=2).predict_many(ids, [images[k] for k in chosen])
+    assert_as_reference(answers, model, ids, x[chosen])
+
+
+def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, monkeypatch):
+    ids, x, keys = [str(k % 24) for k in range(600)], vectors(600), list(map(str, range(600)))
+    streams.threads, swap, calls = 3, streams.store.swap, []
+
+    def interrupting(changes):
+        calls.append(mine := object())
+        if calls[6:7] == [mine]:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.01)
+        return swap(changes)
+
+    monkeypatch.setattr(lanes, "MAX_ROWS", 16)
+    monkeypatch.setattr(streams.store, "swap", interrupting)
+    before = set(threading.enumerate())
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        streams.predict_many(ids, x, keys=keys)
+    signal.signal(signal.SIGINT, handler)
+    assert set(threading.enumerate()) <= before
+    streams.threads = 2
+    answers = streams.predict_many(ids, x, keys=keys)
+    assert 0 < answers.replayed < 600
+    assert_as_reference(answers, MODEL, ids, x)

@@ -1,11 +1,14 @@
 """What every preprocessor offers."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
+from PIL.ImageFile import ImageFile
 
 from acclimate.data.cells import folded, listed, matching
 from acclimate.data.dataset import Dataset, Indices
@@ -48,9 +51,16 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         """What prepares any of these samples as `sample` would, and gives errors by position.
 
         They are a sequence, an array or a DataFrame. Subclasses take the last two all at once.
+        Threads may share the result.
         """
         rows = raws.to_dict("records") if hasattr(raws, "columns") else raws
-        return lambda indices: self._each((rows[k] for k in indices.tolist()), len(indices))
+        turn = Lock() if _read_on_demand(rows) else nullcontext()
+
+        def prepare(indices: Indices) -> Batch:
+            with turn:
+                return self._each((rows[k] for k in indices.tolist()), len(indices))
+
+        return prepare
 
     def _each(self, raws: Iterable[Any], count: int) -> Batch:
         prepared, errors = np.zeros((count, *self.shape), self.dtype), {}
@@ -91,3 +101,9 @@ def spread_out(count: int, most: int) -> Indices:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def _read_on_demand(rows: Any) -> bool:
+    """A caller's own sequence, and images that are only opened, may share a position in a file."""
+    held = type(rows) in (list, tuple, np.ndarray)
+    return not held or any(issubclass(kind, ImageFile) for kind in set(map(type, rows)))
