@@ -1,14 +1,21 @@
 """Sources are read a block at a time, and where the blocks end must change nothing."""
 
+import gc
+import lzma
+import sys
+import tempfile
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acclimate import DataError, read
+from acclimate import AcclimateError, DataError, read
 from acclimate.data import read_for, spools, table
-from acclimate.data.sources import arrays, arrow, delimited
+from acclimate.data.sources import arrays, arrow, delimited, open_table
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/full")
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +94,69 @@ def test_an_open_quote_early_in_a_long_file_is_named(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join(["stream,label,v", 'a,b,"1', *["a,b,2"] * 99]))
     with pytest.raises(DataError, match="never closed"):
         read(tmp_path / "a.csv")
+
+
+def test_an_early_point_does_not_outvote_a_late_decimal_comma(tmp_path):
+    lines = ["stream;label;v", *["2.1;b;1.200"] * 40, "2.1;b;0,5"]
+    data = both_ways(tmp_path / "a.csv", lines, ["stream;label;v", "a;b;0,5"])
+    assert list(data.faults(range(41))) == list(range(40))  # 1.200 is not 1.2 here
+    assert data.raw([40])["v"] == 0.5
+
+
+@pytest.mark.parametrize("unset", ["0", "unknown"])
+def test_a_clock_that_was_not_yet_set_spoils_only_its_own_rows(tmp_path, unset):
+    header, dated = "stream,label,t,v", [f"a,b,2024-01-{day},1.5" for day in range(10, 30)]
+    lines = [header, *[f"a,b,{unset},1.5"] * 40, *dated]
+    data = both_ways(tmp_path / "a.csv", lines, [header, *dated], time="t")
+    assert list(data.faults(range(60))) == list(range(40))
+
+
+def test_a_bad_cell_does_not_spoil_the_others_of_its_block(tmp_path):
+    nans = ["-nan", "-nan(ind)", "1.5"] * 3
+    clean = ["stream,label,t,v", *(f"a,b,2024-01-31 0{k},{v}" for k, v in enumerate(nans))]
+    data = both_ways(tmp_path / "a.csv", [*clean, "a,b,soon,warm"], clean, time="t")
+    assert list(data.faults(range(10))) == [9]
+
+
+def test_times_are_shown_as_written_in_a_block_that_starts_with_a_gap(tmp_path):
+    frame = pd.DataFrame({"stream": "a", "label": "b", "t": ["2024-01-31"] * 6, "v": 1.5})
+    schema = read(frame, time="t").schema
+    frame.loc[3, "t"] = None
+    frame.to_parquet(tmp_path / "a.parquet")
+    shown = read_for(schema, tmp_path / "a.parquet", labelled=False).identity()["time"]
+    assert shown == list(frame.t.fillna(""))
+
+
+def test_quoted_line_ends_may_fall_anywhere(tmp_path):
+    ids = [f'{"x" * (k % 13)}a,"\r\n{k}\nb' for k in range(300)]
+    frame = pd.DataFrame({"stream": ids, "label": "b", "v": 0.5})
+    frame.to_csv(tmp_path / "a.csv", index=False, lineterminator="\r\n")
+    data = read_for(read(frame).schema, tmp_path / "a.csv", labelled=False)
+    assert list(data.streams) == ids
+    assert data.place(299).endswith("row 301")
+
+
+def test_windows_span_blocks(tmp_path):
+    lines = ["stream,label,t,v", *(f"{'ab'[k % 2]},c,{k // 2},{k}.5" for k in range(60))]
+    data = both_ways(tmp_path / "a.csv", lines, lines, time="t", window=7)
+    assert data.identity()["last_time"][::2] == ["6", "13", "20", "27"]
+    np.testing.assert_array_equal(data.raw([3])[0, 0], np.arange(15.5, 28, 2))
+
+
+@linux
+def test_an_unpacked_xz_file_has_no_name_for_a_kill_to_leave_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "a.csv.xz").write_bytes(lzma.compress(b"stream,v\n" + b"a,1\n" * 99))
+    with open_table(tmp_path / "a.csv.xz", "stream") as opened:
+        assert len(list(zip(opened.cells("v"), opened.cells("stream"), strict=True))) == 99
+        assert [path.name for path in tmp_path.iterdir()] == ["a.csv.xz"]
+
+
+@linux
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.xz", "a.parquet"])
+def test_a_full_temporary_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch, table, name):
+    getattr(table, "to_csv" if "csv" in name else "to_parquet")(tmp_path / name, index=False)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "rb+"))  # noqa: PTH123, SIM115
+    with pytest.raises(AcclimateError, match=r"^cannot write a temporary.*No space.*TMPDIR"):
+        read(tmp_path / name)
+    gc.collect()  # closing the file must not fail a second time

@@ -15,6 +15,7 @@ from acclimate.errors import SampleError
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 NESTED = (list, tuple, dict, np.ndarray)
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)")
+_C_NAN = re.compile(r"[-+]?nan(\(\w*\))?")  # as printf writes it, and Arrow reads it
 # 1.200 is 1.2 in English and 1200 in German.
 POINT_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 _TRUTHS = {"true": "True", "false": "False"}
@@ -65,9 +66,11 @@ def as_number(cell: Any, decimal: str | None = ".") -> float:
                 "the columns with commas"
             )
         text = text.replace(",", ".") if decimal == "," else text
-        if not _NUMBER.fullmatch(text):
-            raise SampleError(f"{quoted(cell)} is not a plain number, such as -1234.5")
-        return float(text)
+        if _NUMBER.fullmatch(text):
+            return float(text)
+        if _C_NAN.fullmatch(text):
+            return math.nan
+        raise SampleError(f"{quoted(cell)} is not a plain number, such as -1234.5")
     if not isinstance(cell, Real | Decimal | np.bool_):
         raise SampleError(f"expected a number, not a {type(cell).__name__}")
     try:

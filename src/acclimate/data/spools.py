@@ -6,15 +6,15 @@ They read with system calls and never map their file, since mapped pages count a
 import math
 import os
 import pickle
-import tempfile
-import weakref
 from array import array
 from collections.abc import Iterator
 from threading import Lock
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from acclimate.data.scratch import Scratch
 
 IN_MEMORY_BYTES = 2 << 20
 PAGE_BYTES = 8 << 10  # reading this much costs about as much as the call
@@ -27,30 +27,29 @@ class _Tape:
     def __init__(self) -> None:
         self.size = 0
         self._held = bytearray()
-        self._file: IO[bytes] | None = None
+        self._scratch: Scratch | None = None
         self._lock = Lock()
 
     def write(self, content: bytes) -> None:
         self.size += len(content)
-        if self._file is None and self.size > IN_MEMORY_BYTES:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open as long as the tape lives)
-            weakref.finalize(self, self._file.close)
-            self._file.write(self._held)
+        if self._scratch is None and self.size > IN_MEMORY_BYTES:
+            self._scratch = Scratch()
+            self._scratch.write(self._held)
             self._held.clear()
-        if self._file is None:
+        if self._scratch is None:
             self._held += content
         else:
-            self._file.write(content)
-            self._file.flush()
+            self._scratch.write(content)
 
     def read(self, start: int, end: int) -> bytes:
-        if self._file is None:
+        if self._scratch is None:
             return bytes(self._held[start:end])
+        file = self._scratch.file
         if hasattr(os, "pread"):  # forked processes share the file's position, and no lock
-            return os.pread(self._file.fileno(), end - start, start)
+            return os.pread(file.fileno(), end - start, start)
         with self._lock:
-            self._file.seek(start)
-            return self._file.read(end - start)
+            file.seek(start)
+            return file.read(end - start)
 
 
 class Spool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property, lru_cache, partial
@@ -21,7 +21,8 @@ DAY_FORMATS = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
 )
 EPOCH = np.datetime64(0, "s")
-_CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)")
+SURVEYED = 20  # distinct cells that tell whether a column holds dates
+_CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)|(?<=\d{4}-\d\d-\d\d)[ T](?=\d\d$)")
 
 
 class Clock:
@@ -29,15 +30,15 @@ class Clock:
 
     def __init__(self, table: Source, name: str) -> None:
         self.name, self._table = name, table
-        self._dated: bool | None = None  # until a block has a time
+        self._dated: bool | None = None  # until the first block
 
     def read(self, block: Table) -> tuple[NDArray[np.float64], Any]:
         """The times to sort by (NaN for a fault), and the cells to show."""
         name, plain = self.name, block.plain(self.name)
         stamps = plain is not None and plain.dtype.kind == "M"
-        if self._dated is None and any(map(as_text, block.cells(name) if plain is None else plain)):
-            self._dated = stamps or (plain is None and holds_dates(block.distinct(name)[0]))
-        if plain is not None and stamps == bool(self._dated):
+        if self._dated is None:
+            self._dated = stamps or holds_dates(self._opening(block))
+        if plain is not None and stamps == self._dated:
             times = (plain - EPOCH) / np.timedelta64(1, "s") if stamps else block.numbers(name)
         elif self._dated:
             times = block.converted(name, partial(_seconds, self._day_format))
@@ -45,25 +46,40 @@ class Clock:
             times = block.converted(name, partial(_elapsed, block))
         block.blame(~np.isfinite(times), name, "the time is missing or infinite")
         # Text is shown as written, so that predictions can be joined to their input by it.
-        as_written = plain is None or isinstance(next(block.cells(name)), str)
+        present = (cell for cell in block.cells(name) if cell is not None)
+        as_written = plain is None or isinstance(next(present, None), str)
         shown = block.column(name) if as_written else plain
         return np.where(np.isfinite(times), times, np.nan), shown
 
     @cached_property
     def _day_format(self) -> str:
-        texts = map(as_text, self._table.cells(self.name))
+        texts = self._texts(self._table.blocks([self.name]))
         return _day_format(self._table.source, self.name, texts)
+
+    def _opening(self, first: Table) -> list[str]:
+        """The column's first distinct times, however far beyond the first block they lie."""
+        found: dict[str, None] = {}
+        for blocks in [first], self._table.blocks([self.name]):
+            for text in self._texts(blocks):
+                found[text] = None
+                if len(found) == SURVEYED:
+                    return list(found)
+        return list(found)
+
+    def _texts(self, blocks: Iterable[Table]) -> Iterator[str]:
+        cells = (cell for block in blocks for cell in block.distinct(self.name)[0])
+        return filter(None, map(as_text, cells))
 
 
 def holds_dates(cells: Sequence[Any]) -> bool:
     """Whether most of the first cells are dates, with or without a time of day."""
-    days = [_split(text)[0] for text in map(as_text, cells[:20]) if text]
+    days = [_split(text)[0] for text in map(as_text, cells[:SURVEYED]) if text]
     return 2 * sum(any(_day(day, form) for form in DAY_FORMATS) for day in days) > len(days)
 
 
 def _day_format(source: str, name: str, texts: Iterable[str]) -> str:
     """The format that reads the most days. A tie is an error unless it changes no order."""
-    days = list(dict.fromkeys(_split(text)[0] for text in texts if text))
+    days = list(dict.fromkeys(_split(text)[0] for text in texts))
     counts = {form: sum(bool(_day(day, form)) for day in days) for form in DAY_FORMATS}
     best, *tied = (form for form, count in counts.items() if count == max(counts.values()))
     for day in days if tied and len(days) > 1 else ():

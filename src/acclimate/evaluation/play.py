@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.data.scratch import on_disk
 from acclimate.evaluation.noise import corrupt
 from acclimate.evaluation.plan import Ints, Kind, Plan, starts
 from acclimate.evaluation.samples import EMBED_BATCH, Predictor, Samples
@@ -72,15 +71,11 @@ def _groups(lengths: Ints, sample_bytes: int, pad: bool) -> Iterator[Ints]:
 
 def _gather(source: NDArray[Any], rows: Ints) -> NDArray[Any]:
     """`source[rows]`, without ever holding more than a group's bytes in memory."""
-    shape = (rows.size, *source.shape[1:])
-    if prod(shape) * source.itemsize <= GROUP_BYTES:
+    if rows.size * source[0].nbytes <= GROUP_BYTES:
         return np.asarray(source[rows])
-    with TemporaryFile() as file:  # the mapping outlives the handle
-        x = np.memmap(file, source.dtype, "w+", shape=shape)
     batch = max(COPY_BYTES // source[0].nbytes, 1)
-    for k in range(0, len(x), batch):
-        x[k : k + batch] = source[rows.flat[k : k + batch]]
-    return x.reshape(*rows.shape, *shape[1:])
+    parts = (source[rows.flat[k : k + batch]] for k in range(0, rows.size, batch))
+    return on_disk(parts, source.dtype, (*rows.shape, *source.shape[1:]))
 
 
 def _record(answers: Answers, steps: Ints, probabilities: NDArray[Any], truth: Ints) -> None:

@@ -1,7 +1,6 @@
 """Raw samples to the arrays that the networks take; the same code in training and serving."""
 
 import math
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from acclimate.data.prepare.arrays import VectorPreprocessor, WindowPreprocessor
 from acclimate.data.prepare.base import Preprocessor
 from acclimate.data.prepare.images import ImagePreprocessor
 from acclimate.data.prepare.tables import TablePreprocessor
+from acclimate.data.scratch import on_disk
 from acclimate.errors import DataError
 
 __all__ = [
@@ -57,12 +57,7 @@ def prepare_all(preprocessor: Preprocessor, data: Dataset) -> NDArray[Any]:
         for indices, chunk in _chunks(preprocessor, data):
             prepared[indices] = chunk
         return prepared
-    with tempfile.TemporaryFile() as file:
-        # Written before it is mapped, so that a full disk is an error and not a crash.
-        for _, chunk in _chunks(preprocessor, data):
-            file.write(chunk.tobytes())
-        file.flush()
-        return np.memmap(file, preprocessor.dtype, "r+", shape=shape)
+    return on_disk((chunk for _, chunk in _chunks(preprocessor, data)), preprocessor.dtype, shape)
 
 
 def _chunks(preprocessor: Preprocessor, data: Dataset) -> Iterator[tuple[Indices, NDArray[Any]]]:

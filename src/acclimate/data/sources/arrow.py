@@ -143,6 +143,11 @@ def open_parquet(source: str, path: Path) -> Iterator[Table]:
         raise DataError(f"{source} cannot be read as Parquet: {printable(str(error))}") from None
 
 
+def characters(texts: Any) -> Any:
+    """The bytes behind an array of text, signed so that those beyond ASCII are negative."""
+    return np.frombuffer(texts.buffers()[2] or b"", np.int8)
+
+
 def _timestamps(texts: Any) -> Any:
     return texts.cast(pa.timestamp("us"))
 

@@ -3,15 +3,11 @@
 import csv
 import io
 import lzma
-import os
-import shutil
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -19,18 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from acclimate.data.cells import POINT_OR_THOUSANDS, as_text, printable, quoted
+from acclimate.data.cells import as_text, printable, quoted
 from acclimate.data.dataset import Indices
-from acclimate.data.sources.arrow import ArrowTable
+from acclimate.data.sources.arrow import ArrowTable, characters
+from acclimate.data.sources.decimals import decimal_mark
 from acclimate.data.sources.header import SEARCHED_ROWS, find_header
+from acclimate.data.sources.packed import PackedFile
 from acclimate.data.table import Source, Table, block_rows
 from acclimate.errors import DataError
 
 SEPARATORS = ",;\t|"
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-# Any number with a comma but those such as 1,234, where it may mark thousands.
-SURE_DECIMAL_COMMA = r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))([eE][-+]?\d+)?$"
-POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 PARSED_BYTES = 1 << 20  # at a time; Arrow reads up to 32 times this ahead
 BLOCK_BYTES = 16 << 20
 
@@ -40,12 +34,13 @@ class TextFile(Source):
 
     def __init__(self, source: str, path: Path, key: str) -> None:
         with _explained(source):
-            self._path = self._unpacked(path) if path.suffix.lower() == ".xz" else path
-            self._separator, self._skipped, self._header = _layout(self._path, key)
+            self._file = PackedFile(path)
+            self._separator, self._skipped, self._header = _layout(self._file, key)
         if not self._header:
             raise DataError(f"{source} is empty")
         super().__init__(source, [as_text(name) for name in self._header])
-        self._decimal = "." if self._separator == "," else self._decimal_mark()
+        with _explained(source):
+            self._decimal = decimal_mark(self._file, self._separator, self._columns)
 
     def blocks(self, names: Sequence[str]) -> Iterator[Table]:
         return (self._table(data, rows) for data, rows in self._parts())
@@ -61,30 +56,11 @@ class TextFile(Source):
         table.folder = self.folder
         return table
 
-    def _unpacked(self, path: Path) -> Path:
-        """A plain copy of an .xz file, which Arrow cannot open."""
-        copy = Path(mkdtemp(), "table")
-        weakref.finalize(self, shutil.rmtree, copy.parent, ignore_errors=True)
-        with lzma.open(path) as packed, copy.open("wb") as plain:
-            shutil.copyfileobj(packed, plain)
-        return copy
-
     def _table(self, data: Any, rows: Indices) -> Table:
         return ArrowTable(self.source, data, data.schema, rows, self._decimal)
 
-    def _decimal_mark(self) -> str | None:
-        """That of the first block that shows one beyond doubt."""
-        doubt = False
-        for data, _ in self._parts():
-            if any(_matches(column, ",", SURE_DECIMAL_COMMA) for column in data.columns):
-                return ","
-            for column in data.columns:
-                if points := _matches(column, ".", POINT):
-                    if points > _matches(column, ".", f"^{POINT_OR_THOUSANDS}$"):
-                        return "."
-                    doubt = True
-        # Semicolons are the sign of a country that may write a point between thousands.
-        return None if doubt and self._separator == ";" else "."
+    def _columns(self) -> Iterator[Any]:
+        return (column for data, _ in self._parts() for column in data.columns)
 
     def _parts(self) -> Iterator[tuple[Any, Indices]]:
         """Blocks of the rows that are not blank, trimmed, and their numbers in the file."""
@@ -137,7 +113,7 @@ class TextFile(Source):
         )
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:
-            with _open(self._path) as file:
+            with self._file.open() as file:
                 yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
         except pa.ArrowInvalid as error:
             if "Could not skip" in str(error):
@@ -165,15 +141,10 @@ def _explained(source: str) -> Iterator[None]:
         raise DataError(f"{source} cannot be read as a table: {printable(str(error))}") from None
 
 
-def _open(path: Path) -> Any:
-    """Never a Python file: Arrow reads ahead on a thread, which would abort Python as it exits."""
-    return pa.input_stream(pa.OSFile(os.fsencode(path)), CODECS.get(path.suffix.lower()))
-
-
-def _layout(path: Path, key: str) -> tuple[str, int, list[str]]:
+def _layout(file: PackedFile, key: str) -> tuple[str, int, list[str]]:
     """The separator that gives the best header, the number of lines above it, and its names."""
-    with io.TextIOWrapper(_open(path), encoding="utf-8-sig") as file:
-        lines = list(islice(file, SEARCHED_ROWS))
+    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as text:
+        lines = list(islice(text, SEARCHED_ROWS))
     layouts = []
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -199,17 +170,6 @@ def _joined(batches: Iterator[Any], rows: int) -> Iterator[Any]:
         yield pa.Table.from_batches(held)
 
 
-def _characters(texts: Any) -> Any:
-    """The bytes behind an array of text, signed so that those beyond ASCII are negative."""
-    return np.frombuffer(texts.buffers()[2] or b"", np.int8)
-
-
 def _trimmed(texts: Any) -> Any:
-    spaceless = _characters(texts).min(initial=127) > ord(" ")
+    spaceless = characters(texts).min(initial=127) > ord(" ")
     return texts if spaceless else pc.utf8_trim_whitespace(texts)
-
-
-def _matches(column: Any, mark: str, pattern: str) -> int:
-    """How many cells match a pattern, which holds `mark`. Looking for that first is far quicker."""
-    marked = (chunk for chunk in column.chunks if ord(mark) in _characters(chunk))
-    return sum(pc.match_substring_regex(chunk, pattern).true_count for chunk in marked)
