@@ -14,6 +14,7 @@ import torch
 
 from acclimate.bench.job import Job
 from acclimate.errors import AcclimateError
+from acclimate.runtime.lanes import cores
 
 _device = "cpu"  # of this worker process
 
@@ -21,8 +22,7 @@ _device = "cpu"  # of this worker process
 def run_jobs(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, str | None]]:
     """Each job as it ends, with the reason if it failed. A failure does not stop the rest."""
     gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(workers or len(gpus) or cores or 1, len(jobs))
+    workers = min(workers or len(gpus) or cores(), len(jobs))
     devices = [gpus[k % len(gpus)] if gpus else "cpu" for k in range(workers)]
     if workers <= 1:
         yield from ((job, _attempt(job, devices[0])) for job in jobs)

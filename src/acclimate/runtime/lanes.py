@@ -38,7 +38,8 @@ def run(
     size = min(MAX_ROWS, max(MAX_BYTES // sample, EMBED_BATCH))
     starts = lengths.cumsum() - lengths
     streams = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-    count = min(len(streams) // LANE_STREAMS, len(order) // LANE_ROWS, threads or _cores())
+    most = threads or min(cores(), MOST_LANES)
+    count = min(len(streams) // LANE_STREAMS, len(order) // LANE_ROWS, most)
     stopped = Event()
 
     def lane(own: Indices) -> None:
@@ -79,6 +80,6 @@ def _chunks(
             group = group[going]
 
 
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_LANES)
+def cores() -> int:
+    """How many this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
