@@ -1,4 +1,4 @@
-"""`acclimate evaluate`"""
+"""`acclimate evaluate`."""
 
 from pathlib import Path
 from typing import Annotated

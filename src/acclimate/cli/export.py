@@ -1,3 +1,5 @@
+"""`acclimate export`."""
+
 import logging
 from pathlib import Path
 from typing import Annotated

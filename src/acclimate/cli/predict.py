@@ -1,3 +1,5 @@
+"""`acclimate predict`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`acclimate serve`."""
+
 import os
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`acclimate streams`."""
+
 import json
 import logging
 from contextlib import closing

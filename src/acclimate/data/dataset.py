@@ -131,6 +131,12 @@ class Codebook(dict[Any, int]):
         return self._texts
 
 
+def labels_of(data: Dataset) -> list[str]:
+    if data.labels is None:
+        raise DataError(f"{data.source} has no labels to learn from")
+    return data.labels.tolist()
+
+
 def factorize(cells: Any) -> tuple[list[Any], Indices]:
     """The distinct cells in order of appearance, and each cell's index among them."""
     book = Codebook()

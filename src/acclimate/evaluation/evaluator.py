@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from acclimate.data import Dataset, natural_sorted, prepare_all, read_for
+from acclimate.data.dataset import labels_of
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.result import Entrant, Evaluation
@@ -39,7 +40,7 @@ def evaluate(
     wanted, insist = _wanted(scenarios)
     models = [m if isinstance(m, Model) else load(m) for m in (model, against) if m is not None]
     dataset = read_for(models[0].schema, data, labelled=True)
-    classes = natural_sorted(set(_labels(dataset)))
+    classes = natural_sorted(set(labels_of(dataset)))
     prepared, entrants = [], []
     for each in models:
         same = each.schema == models[0].schema
@@ -96,14 +97,9 @@ def _wanted(scenarios: str | Iterable[str] | None) -> tuple[list[str], bool]:
     return names, True
 
 
-def _labels(data: Dataset) -> list[str]:
-    assert data.labels is not None  # it was read with labelled=True
-    return data.labels.tolist()
-
-
 def _prepare(model: Model, own: Dataset, shared: Dataset, classes: list[str]) -> Samples:
     """The samples are read the model's `own` way; their order is `shared` with its rival."""
-    if not np.array_equal(own.streams, shared.streams) or _labels(own) != _labels(shared):
+    if not np.array_equal(own.streams, shared.streams) or labels_of(own) != labels_of(shared):
         raise DataError(
             "the two models read different samples from this data, so they cannot be compared; "
             "fit both with the same --label, --stream and --window"
@@ -112,7 +108,7 @@ def _prepare(model: Model, own: Dataset, shared: Dataset, classes: list[str]) ->
     output = {label: k for k, label in enumerate(model.labels)}
     return Samples(
         prepare_all(model.preprocessor, own),
-        np.array([number[label] for label in _labels(shared)]),
+        np.array([number[label] for label in labels_of(shared)]),
         shared.rows_by_stream(),
         numeric=model.preprocessor.numeric,
         embed=model.embed,

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from acclimate.data.cells import counted
 from acclimate.evaluation.metrics import Score
 from acclimate.evaluation.scenarios import SCENARIOS
 
@@ -68,4 +69,4 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     @property
     def extent(self) -> str:
-        return f"{self.samples:,} samples in {self.streams:,} stream{'s' * (self.streams != 1)}"
+        return f"{self.samples:,} samples in {counted(self.streams, 'stream')}"

@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from msgspec.structs import replace
 from torch import nn
 
 from acclimate.data import Dataset, read, read_for
+from acclimate.data.dataset import labels_of
 from acclimate.errors import DataError, SettingError
-from acclimate.fitting.assessment import Assessment, judge
-from acclimate.fitting.settings import Settings, labels_of
+from acclimate.fitting.assessment import Assessment
+from acclimate.fitting.choice import cross_validate, fit_one, fit_the_better
+from acclimate.fitting.settings import Settings
 from acclimate.fitting.trial import (
     ADAPTIVE,
     CUMSUM,
@@ -20,18 +20,15 @@ from acclimate.fitting.trial import (
     NORMALISED,
     STATIC,
     CrossValidation,
-    Trial,
 )
-from acclimate.fitting.workshop import Streams, Workshop
+from acclimate.fitting.workshop import Workshop
 from acclimate.method import METHODS
 from acclimate.model import Model
 from acclimate.training.launch import joined
-from acclimate.training.progress import Advance, duration, progress
+from acclimate.training.progress import duration, progress
 from acclimate.training.ranks import Ranks
 
 log = logging.getLogger(__name__)
-
-HELD_OUT_SHARE, MOST_HELD_OUT, FEWEST_HELD_OUT, RARE_CLASS = 0.03, 1000, 20, 20
 
 
 def fit(
@@ -74,8 +71,8 @@ def fit(
         _check_alike(ranks, method, dataset, checks)
         workshop = Workshop(dataset, settings, ranks)
         if method == "auto":
-            return _fit_the_better(workshop, checks)
-        return _fit_one(workshop, method, checks)
+            return fit_the_better(workshop, checks)
+        return fit_one(workshop, method, checks)
 
 
 def assess(
@@ -108,7 +105,7 @@ def assess(
             *(len(plan.folds), len(plan.methods), plan.steps),
         )
         with progress(plan.total_steps) as advance:
-            return _cross_validate(plan, advance)
+            return cross_validate(plan, advance)
 
 
 def _dataset(data: Any) -> Dataset:
@@ -123,95 +120,3 @@ def _check_alike(ranks: Ranks, method: str, data: Dataset, checks: Dataset | Non
 
     if ranks.size > 1:
         ranks.agree(method=method, data=outline(data), validation=outline(checks))
-
-
-def _fit_the_better(workshop: Workshop, checks: Dataset | None) -> Model:
-    if checks is not None:
-        unseen = checks.take([stream not in workshop.streams for stream in checks.streams])
-        if len(set(unseen.streams)) >= FEWEST_STREAMS:
-            return _choose_on(workshop, unseen)
-    if len(workshop.streams) < FEWEST_STREAMS:
-        reason = f"It takes {FEWEST_STREAMS} streams to test whether adapting helps."
-        return _chosen(_fit_one(workshop, STATIC, checks), reason)
-    return _cross_validate_and_refit(workshop, checks)
-
-
-def _fit_one(workshop: Workshop, method: str, checks: Dataset | None) -> Model:
-    training, held_out = (workshop.streams, {}) if checks else _hold_out_samples(workshop)
-    fold = workshop.fold(training)
-    validation = fold.samples(held_out) if held_out else None
-    validation = workshop.other_samples(fold, checks) if checks else validation
-    with progress(workshop.recipe.steps) as advance:
-        return workshop.train(fold, method, advance, validation=validation)
-
-
-def _hold_out_samples(workshop: Workshop) -> tuple[Streams, Streams]:
-    """A few samples of each stream, so that the model still learns from every stream and class."""
-    rng = np.random.default_rng(workshop.settings.seed)
-    labels = workshop.targets(workshop.data)
-    chosen = rng.random(len(labels)) < min(HELD_OUT_SHARE, MOST_HELD_OUT / len(labels))
-    chosen &= np.bincount(labels)[labels] >= RARE_CLASS
-    chosen[[rows[0] for rows in workshop.streams.values()]] = False
-    if chosen.sum() < FEWEST_HELD_OUT:
-        return workshop.streams, {}
-    streams = workshop.streams.items()
-    return (
-        {name: rows[~chosen[rows]] for name, rows in streams},
-        {name: rows[chosen[rows]] for name, rows in streams if chosen[rows].any()},
-    )
-
-
-def _choose_on(workshop: Workshop, checks: Dataset) -> Model:
-    fold = workshop.fold(workshop.streams)
-    validation = workshop.other_samples(fold, checks)
-    recipe = workshop.recipe
-    with progress(2 * recipe.steps) as advance:
-        models = {
-            method: workshop.train(fold, method, advance, validation=validation)
-            for method in (ADAPTIVE, STATIC)
-        }
-
-    def assessed() -> Assessment:
-        trial = Trial(checks.schema.time is not None, workshop.settings.seed)
-        trial.add(models, validation, models[ADAPTIVE])
-        return judge(trial, folds=1, steps=recipe.steps, augmented=recipe.augment)
-
-    result = workshop.ranks.first(assessed)
-    return _chosen(models[_winner(result)], result.reason, result)
-
-
-def _cross_validate_and_refit(workshop: Workshop, checks: Dataset | None) -> Model:
-    plan, recipe = CrossValidation(workshop, (ADAPTIVE, STATIC)), workshop.recipe
-    with progress(plan.total_steps + recipe.steps) as advance:
-        result = _cross_validate(plan, advance)
-        fold = workshop.fold(workshop.streams)
-        validation = workshop.other_samples(fold, checks) if checks else None
-        model = workshop.train(fold, _winner(result), advance, validation=validation)
-    return _chosen(model, result.reason, result)
-
-
-def _cross_validate(plan: CrossValidation, advance: Advance) -> Assessment:
-    trial, augmented = plan.run(advance), plan.workshop.settings.augment
-    return plan.workshop.ranks.first(
-        lambda: judge(trial, folds=len(plan.folds), steps=plan.steps, augmented=augmented)
-    )
-
-
-def _winner(result: Assessment) -> str:
-    return ADAPTIVE if result.verdict == "helps" else STATIC
-
-
-def _chosen(model: Model, reason: str, result: Assessment | None = None) -> Model:
-    """Say which model `auto` chose and why, now and in its manifest."""
-    name = "static twin" if model.manifest.method == STATIC else "adaptive model"
-    log.info("Chose the %s. %s", name, reason)
-    choice: dict[str, Any] = {"reason": reason}
-    if result:
-        choice |= {
-            "verdict": result.verdict,
-            "gain": result.gain,
-            "interval": list(result.interval),
-        }
-        choice["held_out"] = {name: entry.average for name, entry in result.methods.items()}
-    training = model.manifest.training | {"choice": choice}
-    return Model(replace(model.manifest, training=training), model.parts)

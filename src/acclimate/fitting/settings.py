@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from acclimate.data import Dataset
+from acclimate.data.dataset import labels_of
 from acclimate.errors import DataError, SettingError
 from acclimate.training.recipe import PRESETS, Recipe, fast_recipe, paper_recipe
 
@@ -68,9 +69,3 @@ class Settings:
         weights = self.encoder.state_dict() if isinstance(self.encoder, nn.Module) else {}
         shapes = {name: getattr(each, "shape", None) for name, each in weights.items()}
         return {k: v for k, v in vars(self).items() if k not in own} | {"encoder": shapes}
-
-
-def labels_of(data: Dataset) -> list[str]:
-    if data.labels is None:
-        raise DataError(f"{data.source} has no labels to learn from")
-    return data.labels.tolist()

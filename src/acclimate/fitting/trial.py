@@ -9,7 +9,7 @@ import numpy as np
 
 from acclimate.evaluation import Predictor, Samples, Score, score
 from acclimate.fitting.rivals import Normalised, StreamScaler, Swapped, with_donors
-from acclimate.fitting.workshop import Fold, Streams, Workshop
+from acclimate.fitting.workshop import Fold, RowsByStream, Workshop
 from acclimate.model import Model
 from acclimate.training.progress import Advance
 
@@ -102,7 +102,7 @@ class CrossValidation:
         return Normalised(model, scaler)
 
 
-def _deal(streams: Streams, seed: int) -> list[Streams]:
+def _deal(streams: RowsByStream, seed: int) -> list[RowsByStream]:
     """Streams dealt out from the largest down, so that the folds come out of like size."""
     rng = np.random.default_rng(seed)
     names = list(streams)

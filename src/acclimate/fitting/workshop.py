@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import AnyPreprocessor, Dataset, fit_preprocessor, natural_sorted, prepare_all
+from acclimate.data.dataset import labels_of
 from acclimate.errors import DataError
 from acclimate.evaluation import Samples
-from acclimate.fitting.settings import Settings, labels_of
+from acclimate.fitting.settings import Settings
 from acclimate.model import Manifest, Model
 from acclimate.model.model import EMBED, EMBED_BATCH, open_graph
 from acclimate.training.augment import Augmentation
@@ -26,7 +27,7 @@ from acclimate.training.ranks import Ranks
 from acclimate.training.run import Run
 from acclimate.training.trainer import History, choose_device
 
-Streams = Mapping[str, Ints]
+RowsByStream = Mapping[str, Ints]
 
 OWN_ENCODER_SIDE = 224
 
@@ -38,7 +39,7 @@ class Fold:
     preprocessor: AnyPreprocessor
     run: Run
 
-    def samples(self, streams: Streams) -> Samples:
+    def samples(self, streams: RowsByStream) -> Samples:
         return replace(self.run.samples, rows_by_stream=streams)
 
 
@@ -55,7 +56,7 @@ class Workshop:
         self.dimensions = {"image": 3, "window": 2}.get(kind, 1)
         self.recipe = settings.recipe(data, self.dimensions, self.ranks.size)
 
-    def fold(self, streams: Streams, steps: int | None = None) -> Fold:
+    def fold(self, streams: RowsByStream, steps: int | None = None) -> Fold:
         if self.data.schema.kind == "image":
             preprocessor, x = self._images
         else:
