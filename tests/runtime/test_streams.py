@@ -260,6 +260,20 @@ def test_threads_take_turns_at_a_sequence_that_reads_on_demand():
     assert_as_reference(Streams(MODEL, threads=2).predict_many(ids, Recording(x)), MODEL, ids, x)
 
 
+def test_a_generator_may_reuse_one_buffer():
+    x = vectors(6)
+
+    def frames():
+        buffer = np.empty_like(x[0])
+        for buffer[:] in x:
+            yield buffer
+        yield "not a sample"
+
+    *good, bad = Streams(MODEL).predict_many("a", frames())
+    assert_as_reference(good, MODEL, "a" * len(x), x)
+    assert bad.error
+
+
 def test_threads_take_turns_at_images_that_are_not_yet_loaded():
     model, ids, x = image_toy(), [str(k % 16) for k in range(256)], pictures(16)
     files = [SlowFile() for _ in x]

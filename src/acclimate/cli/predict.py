@@ -30,7 +30,7 @@ def predict(
     expire: Expire = None,
     threads: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="Share the streams among threads. [default: one a core]"),
+        Option(metavar="N", min=1, help="To share the streams. [default: one a core, up to 8]"),
     ] = None,
 ) -> None:
     """Classify unlabelled samples, adapting to each stream. Exits with 1 if any is unusable."""

@@ -24,7 +24,7 @@ class Streams:
     `state` is a SQLite file or a `redis://` URL; without it, streams last as long as this object.
     A stream with no sample for `expire` seconds starts afresh, and by default never does.
     Idempotency keys are remembered for `keep_keys` seconds. `predict_many` shares many streams out
-    among up to `threads` threads; by default, one for each core.
+    among up to `threads` threads; by default, one for each core, up to eight.
     """
 
     def __init__(
@@ -82,16 +82,18 @@ class Streams:
 
         An unusable sample gets an answer with an `error`, and does not stop the rest.
         """
-        indexed = isinstance(samples, Sequence | np.ndarray) or hasattr(samples, "columns")
-        raw = cast(Sized, samples if indexed else list(samples))
-        ids = [streams] * len(raw) if isinstance(streams, str | int) else _listed(streams)
+        preprocessor = self.model.preprocessor
+        if isinstance(samples, Sequence | np.ndarray) or hasattr(samples, "columns"):
+            count, prepare = len(cast(Sized, samples)), preprocessor.many(samples)
+        else:
+            count, prepare = preprocessor.as_yielded(samples)
+        ids = [streams] * count if isinstance(streams, str | int) else _listed(streams)
         keys = None if keys is None else _listed(keys)
         for name, given in ("stream ids", ids), ("keys", keys):
-            if given is not None and len(given) != len(raw):
-                raise DataError(f"there are {len(raw)} samples and {len(given)} {name}")
+            if given is not None and len(given) != count:
+                raise DataError(f"there are {count} samples and {len(given)} {name}")
         names, codes = _coded(ids)
-        answers = Predictions(self.model.labels, names[codes])
-        prepare, placing = self.model.preprocessor.many(raw), Lock()
+        answers, placing = Predictions(self.model.labels, names[codes]), Lock()
 
         def answer(chunk: lanes.Chunk) -> None:
             rows = chunk.rows

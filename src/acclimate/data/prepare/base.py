@@ -62,6 +62,16 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
 
         return prepare
 
+    def as_yielded(self, raws: Iterable[Any]) -> tuple[int, Batches]:
+        """The count, and what `many` gives. Nothing waits, since an iterator may reuse a buffer."""
+        ready = [self._each([raw], 1) for raw in raws]
+
+        def fetch(indices: Indices) -> Batch:
+            x, errors = zip(*(ready[k] for k in indices.tolist()), strict=True)
+            return np.concatenate(x), {k: error[0] for k, error in enumerate(errors) if error}
+
+        return len(ready), fetch
+
     def _each(self, raws: Iterable[Any], count: int) -> Batch:
         prepared, errors = np.zeros((count, *self.shape), self.dtype), {}
         for k, raw in enumerate(raws):
