@@ -85,6 +85,16 @@ def test_a_sample_without_weight_neither_adds_to_the_state_nor_erases_it(build):
     assert torch.equal(after, state)
 
 
+@pytest.mark.parametrize("kind", ["table", "window"])
+def test_a_wild_value_leaves_no_more_in_the_state_than_an_ordinary_one(build, kind):
+    learner, x = build(kind, "cumsum", samples=8)
+    wild, empty = x.clone(), torch.zeros(len(x), learner.recurrence.state_size)
+    wild[:, 0] = -1000
+    with torch.no_grad():
+        usual, spoiled = (learner.eval()(empty, each)[2].abs().max() for each in (x, wild))
+    assert spoiled < 2 * usual
+
+
 def test_a_users_encoder_trains_with_its_dropout_and_batch_norm_on():
     encoder = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout()).eval()
     assert all(layer.training for layer in OwnBody(encoder, torch.randn(2, 3)).modules())

@@ -64,7 +64,7 @@ def run(
     out = Path(out)
     _other_results(out, chosen.name)  # refuses now, and not after hours, to overwrite a stranger
     if data is not None and not Path(data).is_dir():
-        raise DataError(f"--data needs a folder, and {data} is not one")
+        raise DataError(f"--data needs the folder that holds the files, and {data} is not one")
     splits = chosen.load(None if data is None else Path(data))
     settings = Settings(preset=preset, steps=steps, augment=augment)
     recipe, checksum = _recipe(chosen, read(splits.train), settings, filters), splits.checksum()

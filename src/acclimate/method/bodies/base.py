@@ -32,6 +32,19 @@ class Corrector(nn.Module, ABC):
     def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor: ...
 
 
+class Tame(nn.Module):
+    """Zeroes wild values. One of them, such as a sensor's -9999, would drag a running mean."""
+
+    limits: Tensor
+
+    def __init__(self, examples: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("limits", 3 * examples.abs().amax(0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * (x.abs() <= self.limits)
+
+
 class SteeredBody(Body):
     """A body whose input the context may correct."""
 

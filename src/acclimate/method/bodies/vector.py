@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.bodies.base import Corrector, SteeredBody
+from acclimate.method.bodies.base import Corrector, SteeredBody, Tame
 from acclimate.method.layers import dense
 
 MOST_LEVELS = 64  # keeps the state under 2 kB
@@ -30,6 +30,7 @@ class VectorBody(SteeredBody):
         examples = self.normalise(examples)
         self.inputs = examples.shape[1]
         self.register_buffer("directions", _main_directions(examples, numeric))
+        self.tame = Tame(examples)
         ramps = min(12, MOST_RAMPS // max(numeric, 1))
         self.ramps = (
             Ramps(examples[:, :numeric], ramps, relevance) if numeric and ramps >= 4 else None
@@ -49,7 +50,7 @@ class VectorBody(SteeredBody):
         return dense(self.inputs, self.scout_outputs)
 
     def corrector(self) -> Corrector:
-        return Recentre(self.directions)
+        return Recentre(self.directions, self.tame)
 
 
 class Ramps(nn.Module):
@@ -78,14 +79,15 @@ class Recentre(Corrector):
     directions: Tensor
     controls = 3  # one for each sum
 
-    def __init__(self, directions: Tensor) -> None:
+    def __init__(self, directions: Tensor, tame: Tame) -> None:
         super().__init__()
         self.levels = len(directions)
         self.register_buffer("directions", directions, persistent=False)
+        self.tame = tame
         self.reach = nn.Parameter(torch.ones(self.levels))
 
     def level(self, x: Tensor) -> Tensor:
-        return functional.linear(x, self.directions)
+        return functional.linear(self.tame(x), self.directions)
 
     def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
         shift = (controls[:, None] @ levels).flatten(1) * self.reach

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.method.bodies.base import Corrector, SteeredBody
+from acclimate.method.bodies.base import Corrector, SteeredBody, Tame
 from acclimate.method.layers import Convolutional, convolution, dense, halving
 
 MOST_LEVELS = 64  # keeps the state under 2 kB
@@ -17,6 +17,7 @@ class WindowBody(SteeredBody):
         super().__init__()
         _, self.channels, self.length = examples.shape
         self.encoder = Summary(self.channels, self.length, 64, self.outputs)
+        self.tame = Tame(examples[:, :MOST_LEVELS].abs().amax(2))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.encoder(x)
@@ -25,7 +26,7 @@ class WindowBody(SteeredBody):
         return Summary(self.channels, self.length, 16, self.scout_outputs)
 
     def corrector(self) -> Corrector:
-        return Recalibrate(self.channels)
+        return Recalibrate(self.channels, self.tame)
 
 
 class Summary(nn.Module):
@@ -57,14 +58,14 @@ def _along_time(inputs: int, outputs: int, stride: int) -> nn.Module:
 class Recalibrate(Corrector):
     """A gain and an offset for each channel, and a chosen share of its running means taken off."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, tame: Tame) -> None:
         super().__init__()
-        self.channels = channels
+        self.channels, self.tame = channels, tame
         self.levels = min(channels, MOST_LEVELS)
         self.controls = 2 * channels + 3
 
     def level(self, x: Tensor) -> Tensor:
-        return x[:, : self.levels].mean(2)
+        return self.tame(x[:, : self.levels].mean(2))
 
     def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
         gain, offset, shares = controls.split([self.channels, self.channels, 3], dim=1)
