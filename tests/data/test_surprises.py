@@ -75,3 +75,46 @@ def test_a_camera_that_uses_few_of_sixteen_bits_keeps_its_grey_levels(bits):
     photos = [Image.fromarray(grey << (bits - 8))] * 200
     data = read({**ROLES, "image": photos})
     assert np.array_equal(prepare_all(fit_preprocessor(data), data)[0, 0], grey)
+
+
+def gauges(kind, change=lambda bar: bar):
+    """Four sites' pressure in bar, beside a second measurement."""
+    other, bar = np.random.default_rng(0).normal(4, 0.5, (2, 200))
+    bar = change(bar)
+    if kind == "vector":
+        return read({**ROLES, "x": np.stack([other, bar], 1).astype(np.float32)})
+    return read({**ROLES, "other": other, "p": bar}, window=5 if kind == "log" else None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("table", "column 'p'"), ("log", "channel 'p'"), ("vector", "feature 1")]
+)
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda bar: bar * 1000, "is far out of range, with"),
+        (lambda bar: bar / 1000, "is far out of range, with"),
+        (lambda bar: np.where(ROLES["stream"] == 2, 1000, 1) * bar, "in stream '2'"),
+        (lambda bar: np.append(bar[1:], -9999), "holds -9999,"),
+        (lambda bar: np.append(bar[1:], 999.9), "holds 999.9,"),
+    ],
+)
+def test_another_unit_or_a_code_for_missing_is_named(kind, name, change, words):
+    [found] = fit_preprocessor(gauges(kind)).surprises(gauges(kind, change))
+    assert found.startswith(name)
+    assert words in found
+
+
+@pytest.mark.parametrize("kind", ["table", "log", "vector"])
+def test_shifts_spikes_and_heavy_tails_are_no_surprise(kind):
+    preprocessor = fit_preprocessor(gauges(kind))
+    for change in (lambda p: 3 * p + 5), (lambda p: 0 * p), (lambda p: np.append(p[1:], 123456)):
+        assert preprocessor.surprises(gauges(kind, change)) == []
+    heavy = gauges(kind, lambda p: np.exp(8 * p))
+    assert fit_preprocessor(heavy).surprises(heavy) == []
+
+
+def test_many_odd_features_take_few_lines():
+    x = np.random.default_rng(0).normal(size=(200, 40))
+    found = fit_preprocessor(read({**ROLES, "x": x})).surprises(read({**ROLES, "x": x + 1000}))
+    assert found[3:] == ["37 others have such values too"]

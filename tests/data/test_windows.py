@@ -87,3 +87,10 @@ def test_every_form_of_a_window_is_prepared_alike():
         np.testing.assert_array_equal(prepare_all(preprocessor, again), expected)
     with pytest.raises(SampleError, match=r"column 'y': expected shape \(4,\)"):
         preprocessor.sample({"x": [1, 2, 3, 4], "y": [1]})
+
+
+def test_a_sparse_column_is_named_and_can_be_ignored():
+    frame = log(range(12)).assign(battery=[90, None, None, None] * 3)
+    with pytest.raises(DataError, match=r"'battery' is empty in 9 of 12 rows.*--ignore"):
+        read(frame, time="t", window=4)
+    assert read(frame, time="t", window=4, ignore="battery").schema.shape == (2, 4)

@@ -2,8 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import acclimate
+from acclimate.cli import app
+from tests.runtime.toys import LABELS, vector_toy, vectors
 
 
 @pytest.fixture
@@ -39,3 +42,14 @@ def test_recorded_is_what_predicting_gives(table_model, table):
         acclimate.evaluate(model, table, scenarios="recorded").scenarios["recorded"].per_stream
     )
     assert per_stream == pytest.approx({name: 100 * np.mean(hits) for name, hits in right.items()})
+
+
+def test_it_warns_of_surprises_once_and_names_its_report(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level("INFO", "acclimate")
+    vector_toy().save("model")
+    np.savez("a.npz", x=vectors(12) - [0, 0, 500, 0], stream=[1, 2] * 6, label=LABELS * 4)
+    line = "evaluate model a.npz --against model --scenarios recorded --report r.html"
+    CliRunner().invoke(app, line, catch_exceptions=False)
+    assert caplog.text.count("feature 2 is far out of range") == 1
+    assert "Wrote r.html" in caplog.text

@@ -18,6 +18,7 @@ def assess(
     stream: options.Stream = None,
     time: options.Time = None,
     window: options.Window = None,
+    ignore: options.Ignore = None,
     json: options.Json = False,
     report: options.Report = None,
     seed: options.Seed = 0,
@@ -34,7 +35,7 @@ def assess(
     from acclimate.training.launch import joined, speaks
 
     with joined():
-        dataset = read_and_warn(data, label, stream, time, window)
+        dataset = read_and_warn(data, label, stream, time, window, ignore)
 
         from acclimate import fitting
 

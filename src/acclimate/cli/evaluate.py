@@ -1,11 +1,14 @@
 """`acclimate evaluate`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from acclimate.cli import options
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -43,3 +46,4 @@ def evaluate(
     print(msgspec.json.encode(result).decode() if json else result)
     if report:
         result.to_html(report)
+        log.info("Wrote %s", report)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from acclimate.cli import options
+from acclimate.errors import ModelError
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,7 @@ def fit(
     stream: options.Stream = None,
     time: options.Time = None,
     window: options.Window = None,
+    ignore: options.Ignore = None,
     method: Annotated[
         Literal["auto", "uncertainty", "cumsum", "static"],
         Option(help="auto adapts only if held-out streams show that it helps."),
@@ -44,7 +46,7 @@ def fit(
     with joined():  # before reading, so that a rank that lacks the data stops the others
         if speaks():
             check_writable(out)
-        dataset = read_and_warn(data, label, stream, time, window)
+        dataset = read_and_warn(data, label, stream, time, window, ignore)
 
         from acclimate import fitting
         from acclimate.training.checkpoint import discard
@@ -68,6 +70,7 @@ def fit(
             raise
         if not speaks():
             return
+        earlier = _id_in(out)
         model.save(out)
         discard(checkpoints)
 
@@ -76,6 +79,20 @@ def fit(
         f"Saved the {model.manifest.method} model in {out}: {len(model.labels)} classes, "
         f"{record['samples']:,} samples of {record['streams']:,} streams."
     )
+    if earlier == model.id:
+        print(f"It is the same model as before, {earlier}, so stored streams continue.")
+    elif earlier:
+        print(f"Replaced model {earlier}, whose stored streams the new model does not continue.")
     if kept := next((each for each in record["validation"] if each["kept"]), None):
         where = validation or "held-out samples of the same streams; new streams may score lower"
         print(f"Validation accuracy: {kept['average']:.1f}% (on {where}).")
+
+
+def _id_in(folder: Path) -> str | None:
+    """Of the model in a folder, if it holds one that opens."""
+    from acclimate.model import load
+
+    try:
+        return load(folder).id
+    except ModelError:
+        return None

@@ -11,9 +11,11 @@ def inspect(
     stream: options.Stream = None,
     time: options.Time = None,
     window: options.Window = None,
+    ignore: options.Ignore = None,
 ) -> None:
     """Show how DATA is understood, and warn of what will matter."""
     from acclimate.data import read
     from acclimate.data.summary import summary
 
-    typer.echo(summary(read(data, label=label, stream=stream, time=time, window=window)))
+    dataset = read(data, label=label, stream=stream, time=time, window=window, ignore=ignore)
+    typer.echo(summary(dataset))

@@ -28,6 +28,9 @@ Time = Annotated[
 Window = Annotated[
     int | None, Option(metavar="ROWS", min=2, help="Cut a sensor log into windows of this length.")
 ]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A column to leave out. Repeat it for more.")
+]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object; the rest goes to stderr.")]
 Report = Annotated[

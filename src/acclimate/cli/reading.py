@@ -9,9 +9,14 @@ log = logging.getLogger(__name__)
 
 
 def read_and_warn(
-    data: Path, label: str | None, stream: str | None, time: str | None, window: int | None
+    data: Path,
+    label: str | None,
+    stream: str | None,
+    time: str | None,
+    window: int | None,
+    ignore: list[str] | None,
 ) -> Dataset:
-    dataset = read(data, label=label, stream=stream, time=time, window=window)
+    dataset = read(data, label=label, stream=stream, time=time, window=window, ignore=ignore)
     for caution in cautions(dataset):
         log.warning("warning: %s", caution)
     return dataset

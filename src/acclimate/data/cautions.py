@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from acclimate.data.cells import counted, listed, quoted
 from acclimate.data.dataset import Dataset, Indices, factorize
+from acclimate.data.inference import IGNORED
 
 FEW_STREAMS = 10
 FEW_SAMPLES = 10
+FEW_RISES = 10
 CHECKED_ROWS = 5000
 
 
@@ -24,13 +26,13 @@ def cautions(data: Dataset) -> list[str]:
     classes = None
     if data.labels is not None:
         labels, classes = factorize(data.labels)
-        found += [*_about_classes(labels, classes, streams), *_near_twins("labels", labels)]
+        found += _about_classes(labels, classes, streams, data.origin.by_label)
+        found += _near_twins("labels", labels)
+    left_out = {name: why for name, why in data.left_out.items() if why != IGNORED}
     if data.schema.columns:
-        found += [
-            f"column {quoted(name)} is not used: {why}" for name, why in data.left_out.items()
-        ]
-    elif data.left_out:
-        unused = listed(list(data.left_out), 5)
+        found += [f"column {quoted(name)} is not used: {why}" for name, why in left_out.items()]
+    elif left_out:
+        unused = listed(list(left_out), 5)
         found.append(f"only the {data.schema.kind}s are used, not the columns {unused}")
     if data.schema.kind == "table" and classes is not None:
         found += _about_columns(data, classes, streams)
@@ -55,7 +57,7 @@ def _about_streams(streams: dict[str, Indices]) -> Iterator[str]:
 
 
 def _about_classes(
-    labels: list[str], classes: Indices, streams: dict[str, Indices]
+    labels: list[str], classes: Indices, streams: dict[str, Indices], by_label: bool
 ) -> Iterator[str]:
     if len(labels) < 2:
         yield "every sample has the same label, so there is nothing to learn"
@@ -74,7 +76,7 @@ def _about_classes(
     pairs = len(classes) - len(streams)
     if pairs and homes.total() == len(streams):
         yield "each stream has one label only, so a model can learn streams in place of classes"
-    elif pairs >= 20 and repeats - by_chance > max(0.25 * pairs, 2 * pairs**0.5):
+    elif not by_label and pairs >= 20 and repeats - by_chance > max(0.25 * pairs, 2 * pairs**0.5):
         yield (
             f"class runs: {repeats / pairs:.0%} of samples repeat the label before them "
             f"({by_chance / pairs:.0%} by chance), so a stream's recent past shows mostly one class"
@@ -102,15 +104,19 @@ def _about_columns(data: Dataset, classes: Indices, streams: dict[str, Indices])
         values = cells if numeric else factorize(cells)[1]
         if numeric and _counts_rows(values, longest[name]):
             yield (
-                f"column {quoted(name)} is id-like: it counts or rises row by row, and is used as "
-                "a feature; remove it, or name it with --time"
+                f"column {quoted(name)} is id-like: it counts rows or only ever rises, and is used "
+                "as a feature; leave it out with --ignore, or name it with --time"
             )
         elif _gives_away(values, classes[chosen]):
-            yield f"column {quoted(name)} alone gives away the label; remove it if it is a leak"
+            yield f"column {quoted(name)} alone gives away the label; --ignore it if it is a leak"
 
 
 def _counts_rows(values: NDArray[Any], along_a_stream: NDArray[Any]) -> bool:
-    rising = len(along_a_stream) >= 20 and bool(np.all(np.diff(along_a_stream) > 0))
+    steps = np.diff(along_a_stream)
+    # An order or batch number stays the same for some rows.
+    numbered = np.all(steps >= 0) and not np.modf(steps)[0].any()
+    stairs = numbered and np.count_nonzero(steps) >= FEW_RISES
+    rising = len(along_a_stream) >= 20 and bool(stairs or np.all(steps > 0))
     dense = len(values) >= 20 and np.ptp(values) == len(values) - 1
     return rising or bool(dense and len(np.unique(values)) == len(values))
 

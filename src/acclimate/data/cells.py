@@ -110,6 +110,11 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def option(name: str) -> str:
+    """A data option, for a message that may reach either kind of caller."""
+    return f"--{name} ({name}= in Python)"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

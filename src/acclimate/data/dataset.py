@@ -31,6 +31,7 @@ class Origin:
     place: Callable[[int], str]
     identity: Mapping[str, Store] = field(default_factory=dict)
     faults: Mapping[int, str] = field(default_factory=dict)
+    by_label: bool = False  # whether the layout itself puts each label's samples together
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

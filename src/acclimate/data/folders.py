@@ -58,6 +58,7 @@ def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
             store=_Files(root.absolute(), paths),
             place=lambda position: str(root / paths.text(position)),
             identity={"path": paths},
+            by_label=labelled,
         ),
         notes=[f"skipped files that are not a stream's images: {skipped}"] if others else [],
     )

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from acclimate.data.cells import MISSING, NESTED, as_text, listed
+from acclimate.data.cells import MISSING, NESTED, as_text, listed, option
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Column
 from acclimate.data.table import Source, Table
@@ -20,6 +20,7 @@ from acclimate.errors import DataError, SampleError
 
 FEW_LEVELS = 12
 ID_LIKE = "nearly every row has its own value, like an id or free text"
+IGNORED = "it is ignored, as asked"
 DATES = "it holds dates or times; name it with --time to order the samples by it"
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index)|row)|.*[a-z]I[dD]")
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -44,7 +45,8 @@ def whole_sample_column(
     if len(found) > 1:
         names = [name for _, name in found]
         raise DataError(
-            f"{table.source} has several columns of images or vectors ({listed(names)}); keep one"
+            f"{table.source} has several columns of images or vectors ({listed(names)}); "
+            f"keep one, and leave out the rest with {option('ignore')}"
         )
     return found[0] if found else None
 

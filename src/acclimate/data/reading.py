@@ -1,6 +1,7 @@
 """The two ways in: `read` for data to learn from, `read_for` for data to give a fitted model."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,16 +10,21 @@ from typing import Any
 from msgspec import structs
 
 from acclimate.data.assembly import assemble, vector_of
-from acclimate.data.cells import as_text, listed, matching, printable, quoted
+from acclimate.data.cells import as_text, listed, matching, option, printable, quoted
 from acclimate.data.dataset import Dataset
 from acclimate.data.folders import read_folder
-from acclimate.data.inference import feature_columns, first_cell, whole_sample_column
+from acclimate.data.inference import IGNORED, feature_columns, first_cell, whole_sample_column
 from acclimate.data.schema import Kind, Schema
 from acclimate.data.sources import open_table
 from acclimate.data.table import Table
 from acclimate.errors import DataError, SettingError
 
 logger = logging.getLogger(__name__)
+
+FOR_THE_LABEL = (
+    f"for the label; name one with {option('label')}, or give unlabelled samples straight to "
+    "predict or predict_many"
+)
 
 
 def read(
@@ -28,35 +34,40 @@ def read(
     stream: str | None = None,
     time: str | None = None,
     window: int | None = None,
+    ignore: str | Iterable[str] | None = None,
 ) -> Dataset:
     """Read labelled samples from a path, a DataFrame, an Arrow table or a mapping of arrays.
 
     `label`, `stream` and `time` name columns; the first two default to "label" and "stream".
-    `window` cuts a sensor log into samples of that many rows.
+    `window` cuts a sensor log into samples of that many rows. `ignore` names columns to leave out.
     """
     label = "label" if label is None else as_text(label)
     stream = "stream" if stream is None else as_text(stream)
+    ignore = [ignore] if isinstance(ignore, str | int) else list(() if ignore is None else ignore)
     if window is not None and window < 2:
         raise SettingError(f"a window needs at least 2 rows, not {window}")
     if _is_folder(source):
         if time is not None or window is not None:
             raise SettingError("--time and --window need a table; a folder of images has no time")
+        if ignore:
+            raise SettingError(f"{option('ignore')} needs a table; a folder has no columns")
         return _announced(read_folder(Path(source), Schema(kind="image"), labelled=True))
     with open_table(source, stream) as opened:
         table = opened.whole()
         roles = Schema(
             kind="table",
-            stream=table.find(stream, "for the stream (name one with --stream)"),
-            label=table.find(label, "for the label (name one with --label)"),
-            time=None if time is None else table.find(as_text(time), "for --time"),
+            stream=table.find(stream, f"for the stream; name one with {option('stream')}"),
+            label=table.find(label, FOR_THE_LABEL),
+            time=None if time is None else table.find(as_text(time), f"for {option('time')}"),
             window=window,
         )
         if len({roles.label, roles.stream, roles.time}) < 3:
             raise SettingError("the label, the stream and the time must be different columns")
         if not len(table):
             raise table.empty()
-        schema, left_out = _infer(table, roles)
-        return _announced(assemble(table, schema, True, left_out))
+        ignored = _ignored(table, roles, ignore)
+        schema, left_out = _infer(table, roles, ignored)
+        return _announced(assemble(table, schema, True, ignored | left_out))
 
 
 def read_for(schema: Schema, source: Any, *, labelled: bool) -> Dataset:
@@ -83,9 +94,22 @@ def _announced(data: Dataset) -> Dataset:
     return data
 
 
-def _infer(table: Table, roles: Schema) -> tuple[Schema, dict[str, str]]:
+def _ignored(table: Table, roles: Schema, names: Iterable[str]) -> dict[str, str]:
+    """They are simply not among the schema's columns, so a manifest needs no word on them."""
+    ignored = {}
+    for name in map(as_text, names):
+        # Not `find` alone, which refuses a name that two columns share.
+        for own in matching(name, table.names) or [table.find(name, "to ignore")]:
+            if own in (roles.label, roles.stream, roles.time):
+                raise SettingError(f"cannot ignore {quoted(own)}: it is the label, stream or time")
+            ignored[own] = IGNORED
+    return ignored
+
+
+def _infer(table: Table, roles: Schema, ignored: Iterable[str]) -> tuple[Schema, dict[str, str]]:
     """The whole schema, and why each column that it does not use is left out."""
-    names = [name for name in table.names if name not in (roles.label, roles.stream, roles.time)]
+    taken = {roles.label, roles.stream, roles.time, *ignored}
+    names = [name for name in table.names if name not in taken]
     found = (_kind_of_x(table), "x") if table.x is not None else whole_sample_column(table, names)
     if found is None:
         return _infer_features(table, roles, names)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from acclimate.data.cells import counted, quoted
+from acclimate.data.cells import counted, option, quoted
 from acclimate.data.dataset import Dataset, Indices, Origin, Store, Texts, by_stream
 from acclimate.data.gaps import unbroken_runs
 from acclimate.data.spools import SpooledArray
@@ -43,9 +43,15 @@ def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) 
     incomplete = np.concatenate([~np.isfinite(rows).all(axis=1) for rows in values.blocks()])
     broken = sliding_window_view(incomplete[order], length)[starts]  # windows x time
     if log.labels is not None and (lost := broken.any(axis=1)).any():
+        gaps = sum(np.isnan(rows).sum(axis=0) for rows in values.blocks())
+        name = quoted(schema.columns[np.argmax(gaps)].name)
+        worst = f"column {name} is empty in {np.max(gaps):,} of {counted(len(log), 'row')}"
         if lost.all():
-            raise DataError(f"{log.source}: every window has a missing value")
-        notes.append(f"not used: {counted(lost.sum(), 'window')} with a missing value")
+            raise DataError(
+                f"{log.source}: every window has a missing value: {worst}. Fill it in, or leave "
+                f"it out with {option('ignore')}"
+            )
+        notes.append(f"not used: {counted(lost.sum(), 'window')} with a missing value; {worst}")
         starts, broken = starts[~lost], broken[~lost]
     store = Windows(values, order, starts, length)
     labels = None

@@ -41,12 +41,15 @@ def evaluate(
     models = [m if isinstance(m, Model) else load(m) for m in (model, against) if m is not None]
     dataset = read_for(models[0].schema, data, labelled=True)
     classes = natural_sorted(set(labels_of(dataset)))
-    prepared, entrants = [], []
+    prepared, entrants, surprises = [], [], []
     for each in models:
         same = each.schema == models[0].schema
         own = dataset if same else read_for(each.schema, data, labelled=True)
         prepared.append(_prepare(each, own, dataset, classes))
         entrants.append(_entrant(each, prepared[-1], classes, models))
+        surprises += each.preprocessor.surprises(own)
+    for surprise in dict.fromkeys(surprises):  # twins are surprised alike
+        log.warning("warning: %s", surprise)
 
     scores = {}
     for name in wanted:

@@ -10,11 +10,19 @@ from numpy.typing import NDArray
 from acclimate.data.cells import quoted
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.numeric import as_array, shaped
-from acclimate.data.prepare.base import Batch, Batches, Preprocessor, by_name, spread_out
+from acclimate.data.prepare.base import (
+    SURVEYED_SAMPLES,
+    Batch,
+    Batches,
+    Preprocessor,
+    by_name,
+    spread_out,
+)
+from acclimate.data.prepare.ranges import out_of_range
 from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
 from acclimate.errors import SampleError
 
-FITTED_VALUES = 4_000_000
+FITTED_VALUES, SURVEYED_VALUES = 4_000_000, 250_000
 
 
 class _ArrayPreprocessor(Preprocessor, frozen=True):
@@ -35,12 +43,24 @@ class _ArrayPreprocessor(Preprocessor, frozen=True):
             return lambda indices: self._scaled(np.asarray(raws[indices]))
         return super().many(raws)
 
+    def surprises(self, data: Dataset) -> list[str]:
+        most = min(SURVEYED_SAMPLES, math.ceil(SURVEYED_VALUES / math.prod(self.shape)))
+        chosen = spread_out(len(data), most)
+        chosen = np.delete(chosen, list(data.faults(chosen)))  # those hold no real values
+        if not len(chosen):
+            return []
+        columns = np.moveaxis(self._raw(data, chosen), 1, 0)
+        return out_of_range(self.scaler, columns, data.take(chosen), self._name)
+
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
+        return self._scaled(self._raw(data, indices))
+
+    def _raw(self, data: Dataset, indices: Indices) -> NDArray[Any]:
         raw = data.raw(indices)
         names = [column.name for column in data.schema.columns]
         if names and self.columns:
             raw = raw[:, [names.index(name) for name in self.columns]]
-        return self._scaled(raw)
+        return raw
 
     def _scaled(self, raw: NDArray[Any]) -> Batch:
         values = np.moveaxis(raw, 1, -1).astype(np.float64)
@@ -51,9 +71,10 @@ class _ArrayPreprocessor(Preprocessor, frozen=True):
 
     def _cause(self, values: Floats) -> str:
         index = np.argwhere(~self.scaler.usable(values))[0].tolist()
-        return f"{self._name(index)}: {why_unusable(values[tuple(index)])}"
+        step = f", step {index[0]}" if len(index) > 1 else ""
+        return f"{self._name(index[-1])}{step}: {why_unusable(values[tuple(index)])}"
 
-    def _name(self, index: list[int]) -> str:
+    def _name(self, k: int) -> str:
         raise NotImplementedError
 
     def _from_columns(self, columns: list[Any]) -> Any:
@@ -70,8 +91,8 @@ class VectorPreprocessor(_ArrayPreprocessor, frozen=True, tag="vector"):
     def shape(self) -> tuple[int, ...]:
         return (len(self.scaler.centre),)
 
-    def _name(self, index: list[int]) -> str:
-        return f"feature {index[0]}"
+    def _name(self, k: int) -> str:
+        return f"feature {k}"
 
     def _from_columns(self, columns: list[Any]) -> Any:
         return columns[0]
@@ -89,9 +110,8 @@ class WindowPreprocessor(_ArrayPreprocessor, frozen=True, kw_only=True, tag="win
     def shape(self) -> tuple[int, ...]:
         return len(self.scaler.centre), self.length
 
-    def _name(self, index: list[int]) -> str:
-        step, channel = index
-        return f"channel {quoted(self.columns[channel]) if self.columns else channel}, step {step}"
+    def _name(self, k: int) -> str:
+        return f"channel {quoted(self.columns[k]) if self.columns else k}"
 
     def _from_columns(self, columns: list[Any]) -> Any:
         channels = []

@@ -14,6 +14,8 @@ from acclimate.data.cells import folded, listed, matching
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.errors import SampleError
 
+SURVEYED_SAMPLES = 5000
+
 Batch = tuple[NDArray[Any], dict[int, str]]
 Batches = Callable[[Indices], Batch]
 
@@ -50,10 +52,12 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
     def many(self, raws: Any) -> Batches:
         """What prepares any of these samples as `sample` would, and gives errors by position.
 
-        They are a sequence, an array or a DataFrame. Subclasses take the last two all at once.
-        Threads may share the result.
+        They are a sequence, an array, a DataFrame or a dict of equally long arrays. Subclasses
+        take some of those all at once. Threads may share the result.
         """
         rows = raws.to_dict("records") if hasattr(raws, "columns") else raws
+        if isinstance(raws, Mapping):
+            rows = [dict(zip(raws, row, strict=True)) for row in zip(*raws.values(), strict=True)]
         turn = Lock() if _read_on_demand(rows) else nullcontext()
 
         def prepare(indices: Indices) -> Batch:
@@ -82,7 +86,7 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         return prepared, errors
 
     def surprises(self, data: Dataset) -> list[str]:
-        """Ways in which much of `data` is unlike anything in training, one line each."""
+        """Ways in which `data` is unlike anything in training, one line each."""
         return []
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:

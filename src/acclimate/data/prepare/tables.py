@@ -10,14 +10,22 @@ from numpy.typing import NDArray
 
 from acclimate.data.cells import as_level, as_number, natural_sorted, quoted
 from acclimate.data.dataset import Dataset, Indices, Texts, among
-from acclimate.data.prepare.base import Batch, Batches, Preprocessor, by_name, spread_out
+from acclimate.data.prepare.base import (
+    SURVEYED_SAMPLES,
+    Batch,
+    Batches,
+    Preprocessor,
+    by_name,
+    spread_out,
+)
+from acclimate.data.prepare.ranges import out_of_range
 from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
-from acclimate.data.sources.arrays import from_series
+from acclimate.data.sources.arrays import as_column
 from acclimate.data.table import MemoryTable
 from acclimate.errors import SampleError
 
 MOST_LEVELS = 32
-FITTED_ROWS, SURVEYED_ROWS = 200_000, 5000
+FITTED_ROWS = 200_000
 SURPRISING = 0.05
 
 
@@ -70,15 +78,17 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
 
     def many(self, raws: Any) -> Batches:
         names = self.numbers + self.categories
+        by_column = isinstance(raws, Mapping) or hasattr(raws, "columns")
         try:
-            found = by_name(raws, names) if hasattr(raws, "columns") else []
+            found = by_name(raws, names) if by_column else []
         except SampleError:
             found = []
         if not found or any(series.ndim > 1 for series in found):  # each sample will say why
             return super().many(raws)
-        columns = list(zip(names, map(from_series, found), strict=True))
-        prepared, errors = np.empty((len(raws), *self.shape), np.float32), {}
-        for block in MemoryTable("the DataFrame", columns, range(len(raws))).blocks(names):
+        columns = list(zip(names, map(as_column, found), strict=True))
+        count = len(found[0])
+        prepared, errors = np.empty((count, *self.shape), np.float32), {}
+        for block in MemoryTable("the samples", columns, range(count)).blocks(names):
             numbers = {name: block.numbers(name) for name in self.numbers}
             levels = (block.coded(name, as_level) for name in self.categories)
             values, start = _side_by_side(numbers, self.numbers, len(block)), block.rows[0]
@@ -100,7 +110,7 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         if (unusable := ~self.scaler.usable(values)).any():
             missing = np.isnan(values)
             for row, k in np.argwhere(unusable & ~missing).tolist():
-                cause = f"column {quoted(self.numbers[k])}: {why_unusable(values[row, k])}"
+                cause = f"{self._column(k)}: {why_unusable(values[row, k])}"
                 errors.setdefault(row, cause)
             prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
             values = np.where(unusable, self.scaler.centre, values)
@@ -111,13 +121,19 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             prepared[rows, slots] = 1
         return np.ascontiguousarray(prepared[:, :-1]), errors
 
+    def _column(self, k: int) -> str:
+        return f"column {quoted(self.numbers[k])}"
+
     @cached_property
     def _slots(self) -> list["_Slots"]:
         free = iter(range(len(self.numbers) + len(self.flagged), self.shape[0]))
         return [_Slots({level: next(free) for level in levels}) for levels in self.levels]
 
     def surprises(self, data: Dataset) -> list[str]:
-        columns, found = data.raw(spread_out(len(data), SURVEYED_ROWS)), []
+        survey = data.take(spread_out(len(data), SURVEYED_SAMPLES))
+        columns = survey.raw(np.arange(len(survey)))
+        numbers = (columns[name] for name in self.numbers)
+        found = out_of_range(self.scaler, numbers, survey, self._column)
         for k, name in enumerate(self.numbers):
             if k not in self.flagged and (share := np.isnan(columns[name]).mean()) > SURPRISING:
                 found.append(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acclimate.data.cells import printable
+from acclimate.data.pixels import SUFFIXES
 from acclimate.data.sources import arrays
 from acclimate.data.table import Source
 from acclimate.errors import DataError
@@ -60,6 +61,11 @@ def _open_file(path: Path, key: str) -> Iterator[Source]:
         from acclimate.data.sources import delimited
 
         yield delimited.TextFile(name, path, key)
+    elif suffix in SUFFIXES:
+        raise DataError(
+            f"{name} is a single image; give a folder that holds it as STREAM/IMAGE to predict, "
+            "or as STREAM/LABEL/IMAGE"
+        )
     else:
         raise DataError(
             f"{name}: unknown file type; expected .csv or .tsv (also {', '.join(COMPRESSED)}), "

@@ -21,7 +21,7 @@ UNPACKED_BYTES = 1 << 20  # at a time
 
 def from_mapping(source: str, arrays: Mapping[Any, Any]) -> Table:
     """`x` holds the samples if it has rows of its own; else every entry is a table's column."""
-    columns = {name: _as_array(cells) for name, cells in arrays.items()}
+    columns = {name: as_column(cells) for name, cells in arrays.items()}
     x = columns.pop("x") if "x" in columns and len(columns["x"].shape) > 1 else None
     first = next(iter(columns.values()), np.empty(0)) if x is None else x
     table = MemoryTable(source, list(columns.items()), range(first.shape[0]))
@@ -83,7 +83,7 @@ def _unpacked(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> 
     return rows
 
 
-def _as_array(cells: Any) -> Any:
+def as_column(cells: Any) -> Any:
     if isinstance(cells, SpooledArray):
         return cells
     if hasattr(cells, "iloc") and cells.ndim == 1:
