@@ -257,3 +257,16 @@ def test_label_folders_taken_for_streams_are_named(tmp_path, caplog):
     for folder, warned in ("in", False), ("in/ana", True):
         run(f"predict image-model {folder} --out out.csv")
         assert ("named like the model's labels" in caplog.text) == warned
+
+
+def test_continuing_stored_streams_is_said_with_the_counts(caplog):
+    def said(count):
+        np.savez("in.npz", x=vectors(count), stream=list("aabbbc")[:count])
+        caplog.clear()
+        run("predict model in.npz --out out.csv --state s.db")
+        return caplog.text
+
+    caplog.set_level("INFO", "acclimate")
+    assert "Continued" not in said(4)
+    assert "Continued 2 streams that already held 4 samples, and counted 6 more" in said(6)
+    assert "Continued" not in said(6)  # a rerun adds nothing

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load
+from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load, read
+from acclimate.data import fit_preprocessor
 from acclimate.runtime import lanes, records, waves
 from tests.runtime.toys import (
     OVERFLOWING,
@@ -20,6 +21,7 @@ from tests.runtime.toys import (
     image_toy,
     pictures,
     reference,
+    toy,
     vector_toy,
     vectors,
 )
@@ -307,3 +309,29 @@ def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, mon
     answers = streams.predict_many(ids, x, keys=keys)
     assert 0 < answers.replayed < 600
     assert_as_reference(answers, MODEL, ids, x)
+
+
+def test_predict_many_takes_columns_and_datasets_as_read_does():
+    columns = {"n": [0.5, None, 2.5, 1.0], "c": ["a", "b", "a", "b"]}
+    data = read({**columns, "stream": ["s"] * 4, "label": [0, 1] * 2, "t": [4, 3, 2, 1]}, time="t")
+    model = toy(fit_preprocessor(data), data.schema)
+    rows = [{"n": n, "c": c} for n, c in zip(*columns.values(), strict=True)]
+    assert_as_reference(Streams(model).predict_many("s", columns), model, "ssss", rows)
+    in_time = Streams(model).predict_many(data.streams, data)[::-1]
+    assert_as_reference(in_time, model, "ssss", rows[::-1])
+    assert_as_reference(
+        Streams(MODEL).predict_many("s", {"x": vectors(3)}), MODEL, "sss", vectors(3)
+    )
+    assert "missing column 'c'" in Streams(model).predict_many("s", {"n": [1, 2]})[1].error
+    for samples, why in ({"n": [1], "c": []}, "differ in length"), ("a.csv", "not a path"):
+        with pytest.raises(DataError, match=why):
+            Streams(model).predict_many("s", samples)
+
+
+def test_predict_many_takes_windows_by_channel():
+    x = vectors(6).reshape(3, 2, 4)
+    log = {"stream": ["s"] * 12, "label": [0] * 12, "x": x[:, 0].ravel(), "y": x[:, 1].ravel()}
+    data = read(log, window=4)
+    model = toy(fit_preprocessor(data), data.schema)
+    answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0]})
+    assert_as_reference(answers, model, "sss", x)

@@ -61,6 +61,13 @@ def predict_file(
             "do not count twice. To count the input again, name a new run with --job.",
             f"{ledger.replayed:,}",
         )
+    continued, held = ledger.continued()
+    if continued and (added := len(data) - ledger.unusable - ledger.replayed) > 0:
+        log.info(
+            "Continued %s that already held %s, and counted %s more in all. A row that was also "
+            "in an earlier input counts again.",
+            *(counted(continued, "stream"), counted(held, "sample"), f"{added:,}"),
+        )
     log.info("Wrote %s to %s.", counted(len(data), "answer"), out)
     if ledger.unusable:
         unusable = counted(ledger.unusable, "unusable sample")

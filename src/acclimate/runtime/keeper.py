@@ -22,6 +22,12 @@ OVERFLOW = "the sample overflows the model: its answer is not finite"
 REUSED = "this idempotency key was already used for a different sample of the stream"
 
 
+def check_lifetimes(expire: float | None, keep_keys: float) -> None:
+    for name, seconds in ("expire", expire), ("keep_keys", keep_keys):
+        if seconds is not None and not 0 < seconds <= CENTURY:
+            raise SettingError(f"{name} must be above 0 and at most {CENTURY} s, not {seconds}")
+
+
 @dataclass
 class Keeper:
     """A model, the store of its streams, and the seconds for which states and keys are kept."""
@@ -30,11 +36,6 @@ class Keeper:
     store: Store
     expire: float | None
     keep_keys: float
-
-    def __post_init__(self) -> None:
-        for name, seconds in ("expire", self.expire), ("keep_keys", self.keep_keys):
-            if seconds is not None and not 0 < seconds <= CENTURY:
-                raise SettingError(f"{name} must be above 0 and at most {CENTURY} s, not {seconds}")
 
     def answer(self, batch: Batch) -> Predictions:
         """Return once the store has committed every accepted sample."""

@@ -13,6 +13,7 @@ from acclimate.data.spools import SpooledArray, SpooledTexts
 from acclimate.runtime.prediction import Predictions
 
 BLOCK_ROWS = 1 << 15
+_UNANSWERED = np.iinfo(np.int64).max
 
 # Only what the output holds; probabilities live for one batch. `error` is a place in `_errors`.
 _ROW = np.dtype(
@@ -27,6 +28,7 @@ class Ledger:
         self._data, self._labels = data, labels
         self._rows, self._errors = SpooledArray(_ROW), SpooledTexts()
         self._places = np.empty(len(data), np.int32)  # of each sample in `_rows`
+        self._earlier = np.full(len(data.names), _UNANSWERED)  # each stream's count before the job
         self._lock = Lock()
         self.unusable = self.replayed = 0
         self.first_error = len(data), ""  # the sample, and its message
@@ -37,7 +39,9 @@ class Ledger:
         rows["confidence"] = answers.probabilities[np.arange(len(best)), best]
         rows["weight"], rows["seen"] = answers.weights, answers.seen
         order = np.argsort(samples, kind="stable")  # so that neighbours are read back together
+        good = answers.seen > 0
         with self._lock:
+            np.minimum.at(self._earlier, self._data.codes[samples[good]], answers.seen[good] - 1)
             for i, cause in answers.errors.items():
                 error = f"{self._data.place(samples[i])}: {cause}"
                 self._errors.append(error)
@@ -47,6 +51,11 @@ class Ledger:
             self._places[samples[order]] = len(self._rows) + np.arange(len(rows))
             self._rows.extend(rows[order])
             self.replayed += answers.replayed
+
+    def continued(self) -> tuple[int, int]:
+        """How many streams held samples before the job's first, and how many they held in all."""
+        earlier = self._earlier[self._earlier != _UNANSWERED]
+        return int(np.count_nonzero(earlier)), int(earlier.sum())
 
     def tables(self) -> Iterator[pa.Table]:
         """The output, a block of rows at a time."""

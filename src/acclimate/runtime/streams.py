@@ -1,19 +1,20 @@
 """A model and the state of its streams."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable
 from os import PathLike
 from threading import Lock
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
-from acclimate.data.dataset import Codebook, Codes, Texts, by_stream, factorize
+from acclimate.data.dataset import Codebook, Codes, Dataset, Texts, by_stream, factorize
 from acclimate.data.sources.arrays import from_series
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
 from acclimate.runtime import lanes, records, waves
 from acclimate.runtime.batch import Batch, stream_id
-from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper
+from acclimate.runtime.inputs import batches_of
+from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper, check_lifetimes
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
 
@@ -38,6 +39,7 @@ class Streams:
     ) -> None:
         if threads is not None and threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
+        check_lifetimes(expire, keep_keys)  # before a store is made
         self.threads = threads
         self.model = model = model if isinstance(model, Model) else load(model)
         self.keeper = Keeper(model, open_store(state), expire, keep_keys)
@@ -74,19 +76,17 @@ class Streams:
     def predict_many(
         self,
         streams: str | Iterable[str],
-        samples: Iterable[Any],
+        samples: Iterable[Any] | Dataset,
         *,
         keys: Iterable[str | None] | None = None,
     ) -> Predictions:
         """As `predict` on each sample in turn, batched. One id stands for all the samples.
 
-        An unusable sample gets an answer with an `error`, and does not stop the rest.
+        An unusable sample gets an answer with an `error`, and does not stop the rest. A dict holds
+        columns, as for `read`. A `Dataset` with times counts in their order.
         """
-        preprocessor = self.model.preprocessor
-        if isinstance(samples, Sequence | np.ndarray) or hasattr(samples, "columns"):
-            count, prepare = len(cast(Sized, samples)), preprocessor.many(samples)
-        else:
-            count, prepare = preprocessor.as_yielded(samples)
+        count, prepare = batches_of(self.model, samples)
+        times = samples.times if isinstance(samples, Dataset) else None
         ids = [streams] * count if isinstance(streams, str | int) else _listed(streams)
         keys = None if keys is None else _listed(keys)
         for name, given in ("stream ids", ids), ("keys", keys):
@@ -104,7 +104,7 @@ class Streams:
             with placing:
                 answers.place(rows, part)
 
-        lanes.run(self.model, *by_stream(codes, None), self.threads, answer)
+        lanes.run(self.model, *by_stream(codes, times), self.threads, answer)
         return answers
 
     def forget(self, stream: str) -> bool:
