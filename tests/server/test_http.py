@@ -201,3 +201,16 @@ def test_a_table_takes_null_for_a_missing_value_and_refuses_nan(start, table_mod
     refused = server.post("ana", (row % "NaN").encode())
     assert (refused.status_code, "'a' is NaN" in refused.text) == (422, True)
     assert server.answer("ana", (row % "null").encode())["seen"] == 1
+
+
+def test_likely_slips_get_a_hint(server):
+    reply = server.http.get(f"{path('N1')}/predict")
+    assert (reply.status_code, "use POST" in reply.text) == (404, True)
+    assert "POST" not in server.http.get(path("N1/predict")).text
+    assert '"features"' in server.post("N1", {"load": 0.4}).json()["error"]
+
+
+def test_a_failed_start_leaves_no_store(server, folder, cli, tmp_path):
+    for port, expire, why in (server.port, 1, "cannot listen"), (0, 0, "expire must"):
+        done = cli("serve", folder, "--port", port, "--expire", expire, cwd=tmp_path, timeout=60)
+        assert (done.returncode, why in done.stderr, list(tmp_path.iterdir())) == (2, True, [])

@@ -1,6 +1,7 @@
 """`acclimate serve`."""
 
 import os
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -40,6 +41,5 @@ def serve(
         raise SettingError(f"serving needs the `serve` extra: {error}") from None
 
     access = server.Access(os.environ.get(server.TOKEN_VARIABLE, "").strip(), anyone=no_auth)
-    access.check_host(host)  # before a store is made
-    with Streams(load(model), state, expire=expire, keep_keys=keep_keys) as streams:
-        server.serve(streams, access, host, port, max_queue)
+    open_streams = partial(Streams, state=state, expire=expire, keep_keys=keep_keys)
+    server.serve(load(model), open_streams, access, host, port, max_queue)

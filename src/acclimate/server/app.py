@@ -74,7 +74,12 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
         """What is held on a stream."""
         stream = _stream(request)
         held = await asyncio.to_thread(holdings, store, stream)
-        return reply(held) if held else refusal(404, f"nothing is held on the stream {stream!r}")
+        if held:
+            return reply(held)
+        # Still a 404, since an id may itself end so.
+        verb = request.path_params["id"].endswith(("/predict", "/peek"))
+        hint = "; to send a sample to this address, use POST" if verb else ""
+        return refusal(404, f"nothing is held on the stream {stream!r}{hint}")
 
     @app.delete(STREAM, status_code=204, openapi_extra=docs["delete"])
     async def delete(request: Request) -> Response:

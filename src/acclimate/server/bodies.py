@@ -22,6 +22,7 @@ MAX_IMAGE, MAX_JSON = 32 * MB, 4 * MB  # parsed JSON can take 25 times its size
 MAX_HELD = 128 * MB  # all the bodies that are not yet answered
 MAX_SAMPLES = 1024  # of a batch request
 UPLOAD_SECONDS = 60
+FORMS = 'a row goes in "features": {column: value}, an array in "x" and an image file in "image"'
 
 T = TypeVar("T")
 
@@ -158,4 +159,5 @@ def _typed(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise SampleError(f"the JSON has the wrong form: {error}") from None
+        hint = f"; {FORMS}" if issubclass(kind, Sample) else ""
+        raise SampleError(f"the JSON has the wrong form: {error}{hint}") from None

@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -22,10 +23,25 @@ MAX_HEAD = 64 << 10  # bytes of a request's line and headers
 GRACE_SECONDS = 25  # for unanswered requests; orchestrators commonly kill after 30
 
 
-def serve(streams: Streams, access: Access, host: str, port: int, max_queue: int) -> None:
+def serve(
+    model: Model,
+    open_streams: Callable[[Model], Streams],
+    access: Access,
+    host: str,
+    port: int,
+    max_queue: int,
+) -> None:
     """Serve until SIGTERM or Ctrl-C, then answer the requests already begun, and return."""
     access.check_host(host)
-    _warm_up(streams.model)
+    _warm_up(model)
+    # The store comes last, so that a start that fails leaves no files behind.
+    with _listen(host, port) as listener, open_streams(model) as streams:
+        _run(streams, access, host, listener, max_queue)
+
+
+def _run(
+    streams: Streams, access: Access, host: str, listener: socket.socket, max_queue: int
+) -> None:
     config = uvicorn.Config(
         create_app(streams, access, max_queue),
         http=_BoundedHead,
@@ -39,7 +55,7 @@ def serve(streams: Streams, access: Access, host: str, port: int, max_queue: int
     )
     # Uvicorn raises the signal again once it has shut down; make that an ordinary return.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         address = f"[{host}]" if ":" in host else host
         log.info("Streams are kept in %s", streams.store.place)
         log.info("Serving %s at http://%s:%d", streams.model.id, address, listener.getsockname()[1])
