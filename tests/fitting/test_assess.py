@@ -33,6 +33,7 @@ def test_a_planted_shift_helps(planted):
 def test_the_estimate_comes_first_and_the_report_is_written(planted):
     _, messages, report = planted
     assert messages.index("This will take about") < messages.index("Verdict: helps")
+    assert "per-stream normalisation (normalised)" in messages
     assert "Break-even: from sample" in messages
     assert "per-stream normalisation" in report.read_text()
 

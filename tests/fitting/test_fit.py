@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from typer.testing import CliRunner
 
 import acclimate
+from acclimate.cli import app
 from acclimate.fitting.settings import Settings
 from acclimate.fitting.workshop import Workshop
+from tests.runtime.toys import vector_toy
 
 
 def test_adapting_beats_the_static_twin_on_new_streams(make_table):
@@ -150,3 +153,16 @@ def test_auto_does_not_take_training_streams_for_held_out_ones(make_table):
     seen = make_table(streams=5)  # only two of these are new
     model = acclimate.fit(data, validation=seen, steps=2)
     assert "takes 4 streams" in model.manifest.training["choice"]["reason"]
+
+
+def test_the_command_tells_of_a_replaced_model_and_shared_streams(
+    table, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("a.csv", index=False)
+    (earlier := vector_toy()).save("model")
+    line = "fit a.csv --out model --method static --steps 1 --validation a.csv --ignore b"
+    result = CliRunner().invoke(app, line, catch_exceptions=False)
+    assert f"Replaced model {earlier.id}, whose stored streams" in result.stdout
+    assert "also has 8 of the 8 validation streams" in caplog.text
+    assert [column.name for column in acclimate.load("model").schema.columns] == ["a", "colour"]

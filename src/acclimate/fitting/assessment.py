@@ -61,13 +61,12 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
         streams = len(self.methods[STATIC].per_stream)
         lines = [f"Verdict: {self.verdict}. {self.reason}", ""]
         lines.append(
-            f"{'held-out accuracy, %':26}average   worst   lead of adaptive (95% interval)"
+            f"{'held-out accuracy, %':39}average   worst   lead of adaptive (95% interval)"
         )
         for name, entry in self.methods.items():
             lead = entry.lead or ""
-            lines.append(
-                f"{NAMES[name]:26}{entry.average:7.2f}{entry.worst:8.2f}   {lead}".rstrip()
-            )
+            title = f"{NAMES[name]} ({name})"
+            lines.append(f"{title:39}{entry.average:7.2f}{entry.worst:8.2f}   {lead}".rstrip())
         worst = [f"{printable(name)} ({gain:+.1f})" for name, gain in list(self.harmed.items())[:5]]
         lines += [
             "",

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from acclimate.data import Dataset
+from acclimate.data import Dataset, natural_sorted
+from acclimate.data.cells import listed
 from acclimate.fitting.assessment import Assessment, judge
 from acclimate.fitting.trial import ADAPTIVE, FEWEST_STREAMS, STATIC, CrossValidation, Trial
 from acclimate.fitting.workshop import RowsByStream, Workshop
@@ -30,12 +31,23 @@ def fit_the_better(workshop: Workshop, checks: Dataset | None) -> Model:
 
 
 def fit_one(workshop: Workshop, method: str, checks: Dataset | None) -> Model:
+    _warn_of_overlap(workshop, checks)
     training, held_out = (workshop.streams, {}) if checks else _hold_out_samples(workshop)
     fold = workshop.fold(training)
     validation = fold.samples(held_out) if held_out else None
     validation = workshop.other_samples(fold, checks) if checks else validation
     with progress(workshop.recipe.steps) as advance:
         return workshop.train(fold, method, advance, validation=validation)
+
+
+def _warn_of_overlap(workshop: Workshop, checks: Dataset | None) -> None:
+    streams = set(checks.streams) if checks else set()
+    if shared := natural_sorted(streams & workshop.streams.keys()):
+        log.warning(
+            "warning: the training data also has %d of the %d validation streams (%s), so the "
+            "validation accuracy may be higher than new streams will score",
+            *(len(shared), len(streams), listed(shared, 3)),
+        )
 
 
 def _hold_out_samples(workshop: Workshop) -> tuple[RowsByStream, RowsByStream]:
@@ -74,6 +86,7 @@ def _choose_on(workshop: Workshop, checks: Dataset) -> Model:
 
 
 def _cross_validate_and_refit(workshop: Workshop, checks: Dataset | None) -> Model:
+    _warn_of_overlap(workshop, checks)
     plan, recipe = CrossValidation(workshop, (ADAPTIVE, STATIC)), workshop.recipe
     with progress(plan.total_steps + recipe.steps) as advance:
         result = cross_validate(plan, advance)
