@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/acclimate demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile -rfEs
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -99,7 +99,7 @@ def test_the_cli_page_names_every_command_and_nothing_else():
     page = text("cli.md")
     synopses = re.findall(r"^acclimate ((?:streams )?[a-z]+)", page, re.MULTILINE)
     assert sorted(synopses) == sorted(COMMANDS)
-    known = {"--help"}.union(*map(options, COMMANDS.values()))
+    known = {"--help"}.union(*map(options, [get_command(app), *COMMANDS.values()]))
     assert set(re.findall(rf"(?<![\w-]){OPTION}", page)) <= known
 
 

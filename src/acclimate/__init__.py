@@ -58,6 +58,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("acclimate")
     if name not in _HOMES:
         raise AttributeError(f"module 'acclimate' has no attribute {name!r}")
     return getattr(import_module(f"acclimate.{_HOMES[name]}"), name)

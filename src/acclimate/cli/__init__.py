@@ -2,9 +2,12 @@
 
 import logging
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+import acclimate
 from acclimate.cli.assess import assess
 from acclimate.cli.bench import bench
 from acclimate.cli.demo import demo
@@ -17,7 +20,18 @@ from acclimate.cli.serve import serve
 from acclimate.cli.streams import streams
 from acclimate.errors import AcclimateError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:  # Typer passes on Pydantic's name for the error
+            error.message = error.message.removeprefix("Value error, ")
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Classifiers that adapt to each user, device or site from unlabelled samples.",
     no_args_is_help=True,
     add_completion=False,
@@ -27,6 +41,22 @@ app = typer.Typer(
 for command in demo, inspect, assess, fit, evaluate, predict, serve, export, bench:
     app.command()(command)
 app.add_typer(streams, name="streams")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"acclimate {acclimate.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
