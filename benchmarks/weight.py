@@ -94,7 +94,7 @@ def main():
     parser.add_argument("dataset", choices=bench.BENCHMARKS)
     parser.add_argument("--out", required=True)
     parser.add_argument("--data")
-    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--workers", type=int)
     options = vars(parser.parse_args())
     results = bench.run(

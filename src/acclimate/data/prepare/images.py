@@ -1,5 +1,8 @@
 """Images as uint8 C x H x W."""
 
+from contextlib import nullcontext
+from math import prod
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +17,9 @@ from acclimate.errors import DataError, SampleError
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
 BATCH_BYTES = 8 << 20
+# Decoding a small image is mostly Python. Threads that do it side by side fight over the
+# interpreter; if they take turns, the others run the networks meanwhile.
+SMALL_PIXELS, _DECODING_SMALL = 96 * 96, Lock()
 
 
 class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
@@ -85,7 +91,11 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     def _images(self, images: Any, count: int) -> Batch:
         ready = self._ready(images) if isinstance(images, np.ndarray) else None
-        return self._each(images, count) if ready is None else (ready, {})
+        if ready is not None:
+            return ready, {}
+        small = self.native_size and prod(self.native_size) <= SMALL_PIXELS
+        with _DECODING_SMALL if small else nullcontext():
+            return self._each(images, count)
 
     def _ready(self, images: NDArray[Any]) -> NDArray[np.uint8] | None:
         """A copy of a batch of images, channels first, if they need nothing more."""
