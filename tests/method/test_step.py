@@ -95,6 +95,14 @@ def test_a_wild_value_leaves_no_more_in_the_state_than_an_ordinary_one(build, ki
     assert spoiled < 2 * usual
 
 
+def test_the_context_still_reaches_the_head_when_every_hidden_unit_is_negative(build):
+    learner, x = build("table", samples=8)
+    learner.recurrence.networks.modulate[0].bias.data.fill_(-10)
+    empty = torch.zeros(len(x), learner.recurrence.state_size)
+    learner.eval()(learner(empty, x)[2], x)[0][:, 0].sum().backward()
+    assert learner.recurrence.networks.recall.initial_context.grad.any()
+
+
 def test_a_users_encoder_trains_with_its_dropout_and_batch_norm_on():
     encoder = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout()).eval()
     assert all(layer.training for layer in OwnBody(encoder, torch.randn(2, 3)).modules())

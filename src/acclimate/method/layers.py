@@ -32,11 +32,14 @@ def halving(side: int) -> int:
 
 
 def silent_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    """Starts by giving zeros, so that what it controls starts as the identity."""
+    """Starts by giving zeros, so that what it controls starts as the identity.
+
+    Its input varies little within a batch, so plain ReLUs would die, and at times all of them.
+    """
     last = nn.Linear(hidden, outputs)
     nn.init.zeros_(last.weight)
     nn.init.zeros_(last.bias)
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.LeakyReLU(0.2), last)
 
 
 class MixedPrecision(nn.Sequential):
