@@ -3,7 +3,7 @@
     python benchmarks/speed.py [MODEL] [--only NAMES] [--quick] [--dir FOLDER]
 
 MODEL is a saved model of 28 x 28 grey images; without one, a briefly trained model stands in.
-Prints Markdown. Needs Linux, benchmarks/requirements.txt and 1 GB of disk, and takes about eight
+Prints Markdown. Needs Linux, benchmarks/requirements.txt and 1 GB of disk, and takes about six
 minutes on two cores.
 """
 
