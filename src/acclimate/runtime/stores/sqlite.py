@@ -171,4 +171,4 @@ class SqliteStore(Store):
 
 
 def _connect(path: str) -> sqlite3.Connection:
-    return sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
