@@ -7,6 +7,7 @@ equal parts, and only the good samples are scored. Run it again to resume.
 """
 
 import argparse
+import logging
 from dataclasses import replace
 
 from acclimate import bench
@@ -97,6 +98,8 @@ def main():
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--workers", type=int)
     options = vars(parser.parse_args())
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("acclimate").setLevel(logging.INFO)
     results = bench.run(
         options.pop("dataset"),
         methods=[bench.Method(variant.__name__, variant) for variant in VARIANTS],
