@@ -58,9 +58,7 @@ def run(
     wanted = _look_up(scenarios, {name: name for name in SCENARIOS}, "scenario")
     trainings = _trainings(methods, preset)
     counts = {"seeds": seeds, "shuffles": shuffles, "workers": workers}
-    _check(split, preset, filters, counts)
-    if learning_rate is not None and not 0 < learning_rate < 1:
-        raise SettingError(f"the learning rate lies between 0 and 1, not at {learning_rate}")
+    _check(split, preset, filters, learning_rate, counts)
     out = Path(out)
     _other_results(out, chosen.name)  # refuses now, and not after hours, to overwrite a stranger
     if data is not None and not Path(data).is_dir():
@@ -133,7 +131,9 @@ def _trainings(names: str | Iterable[str | Method] | None, preset: str) -> dict[
     return groups
 
 
-def _check(split: str, preset: str, filters: int | None, counts: dict[str, int | None]) -> None:
+def _check(
+    split: str, preset: str, filters: int | None, rate: float | None, counts: dict[str, int | None]
+) -> None:
     if split not in ("validation", "test"):
         raise SettingError(f"the split is validation or test, not {split!r}")
     if filters is not None and (preset != "paper" or filters < 2):
@@ -141,6 +141,8 @@ def _check(split: str, preset: str, filters: int | None, counts: dict[str, int |
     for name, count in counts.items():
         if count is not None and count < 1:
             raise SettingError(f"{name} must be at least 1, not {count}")
+    if rate is not None and not 0 < rate < 1:
+        raise SettingError(f"the learning rate lies between 0 and 1, not at {rate}")
 
 
 def _recipe(benchmark: Benchmark, data: Dataset, settings: Settings, filters: int | None) -> Recipe:
