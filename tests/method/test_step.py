@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from acclimate.method import METHODS, FastNetworks
 from acclimate.method.bodies import ImageBody, OwnBody, VectorBody, WindowBody
 from acclimate.method.bodies.image import Resampler
+from acclimate.method.guidance import trust_loss
 from acclimate.method.step import entropy
 from acclimate.method.unrolled import Unrolled
 from acclimate.model.model import STEP, open_graph
@@ -101,6 +103,33 @@ def test_the_context_still_reaches_the_head_when_every_hidden_unit_is_negative(b
     empty = torch.zeros(len(x), learner.recurrence.state_size)
     learner.eval()(learner(empty, x)[2], x)[0][:, 0].sum().backward()
     assert learner.recurrence.networks.recall.initial_context.grad.any()
+
+
+def test_a_past_that_is_not_trusted_does_not_change_the_answer(build):
+    learner, x = build("grey", samples=12)
+    networks = learner.recurrence.networks
+    for recall in networks.steering.recall, networks.recall:
+        recall.gate[-1].weight.data[1 + recall.count :] = 0  # the remarks no longer tell of it
+
+    def last_answers(trust):
+        networks.steering.recall.gate[-1].bias.data[1 + networks.recall.count] = trust
+        pasts = torch.cat([x[:5], x[-1:], x[5:10], x[-1:]])
+        return answers(learner, pasts, 2)[0][:, -1]
+
+    assert not np.allclose(*last_answers(5), atol=1e-4)
+    assert np.allclose(*last_answers(-10), atol=1e-6)
+
+
+def test_the_gate_is_taught_to_trust_only_a_past_of_the_samples_own_stream(build):
+    learner, _ = build("grey", samples=4)
+    streams = torch.tensor([7, 7, 7, 7, 3, 3, 3, 3, 3, 5, 3, 9])
+    real = torch.arange(12) != 2
+    fresh = torch.isin(torch.arange(12), torch.tensor([0, 11]))[None]
+    sums_of = partial(Unrolled(learner.recurrence, fresh).sums, weights=real.float())
+    logits = torch.zeros(12, 1, requires_grad=True)
+    trust_loss(logits, streams, real, sums_of).backward()
+    # Nothing is taught for junk or after a reset, and a newcomer is trusted from its second sample.
+    assert (-logits.grad.sign()).flatten().tolist() == [0, 1, 0, 1, -1, 1, 1, 1, 1, -1, 1, 0]
 
 
 def test_a_users_encoder_trains_with_its_dropout_and_batch_norm_on():

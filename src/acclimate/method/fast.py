@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.method.bodies import Body, ImageBody, SteeredBody
-from acclimate.method.guidance import Sketch, kinship_loss
+from acclimate.method.guidance import Sketch, kinship_loss, trust_loss
 from acclimate.method.layers import MixedPrecision, silent_mlp
-from acclimate.method.networks import Features, Masks, Networks
-from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall
+from acclimate.method.networks import Features, Masks, Networks, Summer
+from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall, trust_logit
 
 DECAYS = (0.6, 0.88, 0.97)
 CUE, STYLE, HIDDEN = 32, 64, 256
-GUIDANCE = 0.3  # the weight of each guiding loss
+GUIDANCE, TRUST_GUIDANCE = 0.3, 0.2  # the weights of the guiding losses
 
 
 class FastNetworks(Networks):
@@ -61,19 +61,30 @@ class FastNetworks(Networks):
 
     def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
         _, hidden, style, *steered = features
-        remarks = [steered[0][:, CUE : CUE + REMARKS]] if steered else []
+        remarks = [Steering.remarks(steered[0])] if steered else []
         reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1], *remarks)
         gain, offset = self.modulate(torch.cat([reading, *steered], dim=1)).split(HIDDEN, dim=1)
         return self.output(functional.relu(hidden * (1 + gain) + offset) * masks[0])
 
-    def guidance(self, cue: Tensor, features: Features, labels: Tensor, streams: Tensor) -> Tensor:
+    def guidance(
+        self,
+        cue: Tensor,
+        features: Features,
+        labels: Tensor,
+        streams: Tensor,
+        sums_of: Summer | None = None,
+    ) -> Tensor:
         if self.steering is None:
             return cue.new_zeros(())
+        corrected, _, _, reading, _ = features
         real = labels >= 0
         loss = kinship_loss(cue[real, 1 : 1 + CUE], streams[real])
         if self.sketch is not None:
-            loss = loss + functional.cross_entropy(self.sketch(features[0])[real], labels[real])
-        return GUIDANCE * loss
+            loss = loss + functional.cross_entropy(self.sketch(corrected)[real], labels[real])
+        if sums_of is None:
+            return GUIDANCE * loss
+        trust = trust_logit(Steering.remarks(reading))
+        return GUIDANCE * loss + TRUST_GUIDANCE * trust_loss(trust, streams, real, sums_of)
 
 
 class Steering(nn.Module):
@@ -89,6 +100,10 @@ class Steering(nn.Module):
         self.control = silent_mlp(self.recall.outputs, 64, self.corrector.controls - steady)
         self.steady_control = silent_mlp(CUE + REMARKS, 64, steady) if steady else None
         self.outputs = self.recall.outputs + self.corrector.controls
+
+    @staticmethod
+    def remarks(reading: Tensor) -> Tensor:
+        return reading[:, CUE : CUE + REMARKS]
 
     def glance(self, x: Tensor) -> list[Tensor]:
         cue = functional.layer_norm(self.scout(x), (CUE,))

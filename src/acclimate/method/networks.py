@@ -4,13 +4,14 @@ Shapes: N samples, T dropout passes, K classes, J sums a stream, W values a sum.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 Features = tuple[Tensor, ...]
 Masks = Sequence[Tensor]  # one for each dropout layer: T x (1 or N) x the layer's shape
+Summer = Callable[[Tensor], Tensor]  # any vector for each sample, to its sums over that one's past
 
 
 class Networks(nn.Module, ABC):
@@ -36,7 +37,14 @@ class Networks(nn.Module, ABC):
     def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
         """Logits of each dropout pass, T x N x K."""
 
-    def guidance(self, cue: Tensor, features: Features, labels: Tensor, streams: Tensor) -> Tensor:
+    def guidance(
+        self,
+        cue: Tensor,
+        features: Features,
+        labels: Tensor,
+        streams: Tensor,
+        sums_of: Summer | None = None,
+    ) -> Tensor:
         """A further training loss. Samples with a negative label take no part in it."""
         return cue.new_zeros(())
 

@@ -8,12 +8,18 @@ PRIOR_MASS = 0.3  # c(0) counts as this many samples
 REMARKS = 8  # further outputs of the gate, for the layers that use the reading
 
 
+def trust_logit(remarks: Tensor) -> Tensor:
+    """The first remark says whether the past is this sample's stream's. It starts near yes."""
+    return 2 * remarks[:, :1] + 2
+
+
 class Recall(nn.Module):
     """Mixes the sample's own context vector with the means of the decaying sums.
 
     The gate sees only how full the sums are, and how well they agree with each other and with the
     sample. So it learns about streams and not about their content: to take the long mean while a
     stream is steady, the short one after a change, and the sample alone among strangers.
+    `advice` is an earlier gate's remarks, and its trust then stands for this one's.
     """
 
     spans: Tensor
@@ -40,4 +46,6 @@ class Recall(nn.Module):
         opinion = self.gate(torch.cat([agreement, fullness, *advice], dim=1))
         choice, remarks = opinion.split([1 + self.count, REMARKS], dim=1)
         mixed = ((2 * choice).softmax(1)[:, None] @ vectors).flatten(1)
-        return torch.cat([functional.layer_norm(mixed, (self.size,)), remarks, own], dim=1)
+        trust = trust_logit(advice[0] if advice else remarks).sigmoid()
+        context = own + trust * (functional.layer_norm(mixed, (self.size,)) - own)
+        return torch.cat([context, remarks, own], dim=1)

@@ -1,6 +1,7 @@
 """The method as the trainer and the evaluator see it: a loss, and answers for episodes."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -67,7 +68,8 @@ class Learner(nn.Module):
         log_probabilities = logits.log_softmax(1)
         own_class = log_probabilities.gather(1, episodes.labels.clamp(min=0)[:, None])[:, 0]
         loss = -torch.where(junk, log_probabilities.mean(1), own_class).mean()
-        return loss + networks.guidance(cue, features, episodes.labels, episodes.streams)
+        sums_of = partial(unrolled.sums, weights=weights.detach())
+        return loss + networks.guidance(cue, features, episodes.labels, episodes.streams, sums_of)
 
     @torch.no_grad()
     def _sequential_bits(self, episodes: Episodes, cue: Tensor) -> Tensor:
