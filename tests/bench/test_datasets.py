@@ -157,7 +157,11 @@ def test_femnist_takes_a_split_of_ones_own_and_names_absent_writers(tmp_path):
     with pytest.raises(DataError, match="lacks some writers"):
         femnist.load(tmp_path)
     (tmp_path / "writers.json").write_text('{"train": ["a"], "val": ["b"], "test": ["c"]}')
-    assert femnist.load(tmp_path).train["label"].tolist() == [0, 3]
+    splits = femnist.load(tmp_path)
+    assert (splits.train["label"].tolist(), splits.note) == ([0, 3], femnist.OWN_NOTE)
+    (tmp_path / "writers.json").write_text('{"train": ["a"], "val": ["b"], "test": []}')
+    with pytest.raises(DataError, match=r"writers\.json.*length >= 1.*test"):
+        femnist.load(tmp_path)
 
 
 def test_leaf_layout(tmp_path):
@@ -181,6 +185,8 @@ def test_leaf_split_by_sample_is_refused(tmp_path):
         ("val/all_data_0.json", '{"users": [', r"all_data_0\.json is not laid out"),
         ("val/all_data_0.json", '{"user_data": {"bo": {"x": [[1]], "y": [1]}}}', "784 pixels"),
         ("val/all_data_0.json", '{"user_data": {}}', "val has no JSON file with samples"),
+        ("val/all_data_0.json", '{"user_data": {"bo": {"x": [], "y": ["a"]}}}', "bo is not laid"),
+        ("val/copy.json", '{"user_data": {"bo": {"x": [], "y": []}}}', r"bo is in both .*copy"),
         ("femnist.parquet", "text", "not a Parquet file of FEMNIST"),
     ],
 )

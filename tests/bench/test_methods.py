@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from acclimate.bench import METHODS, Erm
 from acclimate.bench.entrant import Entrant
+from acclimate.bench.lineup import trainings_of
 from acclimate.bench.methods.arm import Arm
 from acclimate.bench.methods.mmd import GAMMAS, discrepancy
 from acclimate.evaluation import Samples
@@ -38,7 +39,7 @@ def entrant(splits, tmp_path_factory):
 
     def make(name, preset):
         method = METHODS[name]
-        place = folder / preset / method.training
+        place = folder / preset / next(iter(trainings_of([method], preset)))
         return Entrant(method, splits, RECIPES[preset], 0, "cpu", place)
 
     return make

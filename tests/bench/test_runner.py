@@ -120,7 +120,7 @@ def test_a_method_that_fails_does_not_stop_the_rest(benchmark, tmp_path):
         def loss(self, episodes):
             return super().loss(episodes) * np.nan
 
-    with pytest.raises(AcclimateError, match="diverges-0: training diverged"):
+    with pytest.raises(AcclimateError, match="bad-0: training diverged"):
         bench.run(benchmark, tmp_path, methods=[bench.Method("bad", Diverges), "erm"], **NARROW)
     assert [row["method"] for row in json.loads((tmp_path / "results.json").read_text())] == ["erm"]
 
@@ -139,6 +139,7 @@ def test_tuning_takes_the_rate_that_validates_best(benchmark, tmp_path):
         file.unlink()
     (result,) = bench.run(benchmark, tmp_path, **options)
     assert (result.training.learning_rate, result.tuned) == (rates[0], True)
+    assert "<td>3.3e-05</td>" in (tmp_path / "report.html").read_text()
 
 
 def test_tuning_also_takes_the_test_time_rate_that_validates_best(benchmark, tmp_path):
@@ -158,6 +159,17 @@ def test_tuning_also_takes_the_test_time_rate_that_validates_best(benchmark, tmp
 def test_a_given_learning_rate_is_used(benchmark, tmp_path):
     (result,) = bench.run(benchmark, tmp_path, methods="erm", learning_rate=0.02, **NARROW)
     assert result.training.learning_rate == pytest.approx(0.02)
+    assert "learning rate 0.02" in (tmp_path / "report.html").read_text()
+
+
+def test_replacing_the_tables_is_said_and_adding_to_them_is_not(benchmark, tmp_path, caplog):
+    caplog.set_level("INFO", "acclimate")
+    for methods in ("erm", "t3a"):
+        bench.run(benchmark, tmp_path, methods=methods, **NARROW)
+    assert "no longer show" not in caplog.text
+    again = bench.run(benchmark, tmp_path, methods="erm", **NARROW | {"shuffles": 2})
+    assert "no longer show the results of other settings (2)" in caplog.text
+    assert "2 shuffles" in as_text(again)
 
 
 def test_the_report_sets_the_papers_figures_beside_ours(benchmark, tmp_path):
@@ -177,6 +189,11 @@ def test_the_report_sets_the_papers_figures_beside_ours(benchmark, tmp_path):
     [
         ({"methods": "erm,magic"}, "no method 'magic'; choose from erm"),
         ({"methods": []}, "no method"),
+        ({"methods": [bench.Erm]}, "a name or a bench.Method"),
+        ({"methods": [bench.Method("ERM", bench.Erm)]}, "two methods are named 'erm'"),
+        ({"methods": [bench.Method("a", each) for each in ("static", "cumsum")]}, "named 'a'"),
+        ({"methods": [bench.Method("a/5", bench.Erm)]}, "'a/5' will not do"),
+        ({"methods": [bench.Method(".a", bench.Erm)]}, "'.a' will not do"),
         ({"scenarios": "stormy"}, "no scenario 'stormy'"),
         ({"methods": "icrm", "preset": "paper"}, "icrm runs under the preset fast"),
         ({"preset": "slow"}, "not 'slow'"),
@@ -193,11 +210,12 @@ def test_bad_settings_are_refused_before_any_work(benchmark, tmp_path, options, 
     assert not list(tmp_path.iterdir())
 
 
-def test_a_strangers_results_are_left_alone(benchmark, tmp_path):
-    (tmp_path / "results.json").write_text('{"mine": 1}')
+@pytest.mark.parametrize("name", ["results.json", "report.html"])
+def test_a_strangers_files_are_left_alone(benchmark, tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
     with pytest.raises(DataError, match="choose another --out"):
         bench.run(benchmark, tmp_path, methods="erm", **NARROW)
-    assert (tmp_path / "results.json").read_text() == '{"mine": 1}'
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
 
 
 def test_the_command(cli, tmp_path):

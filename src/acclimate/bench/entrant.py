@@ -70,7 +70,7 @@ class Entrant:
         rival = self.build()
         try:
             rival.load_state_dict(safetensors.torch.load_file(self.folder / WEIGHTS))
-        except (RuntimeError, safetensors.SafetensorError) as error:
+        except (FileNotFoundError, RuntimeError, safetensors.SafetensorError) as error:
             raise ModelError(f"delete {self.folder} to train it again: {error}") from None
         return rival.to(self.workshop.device).eval()
 
@@ -105,7 +105,7 @@ class Entrant:
             return workshop.train(self.fold, method, advance, validation=self._checks)
 
     def _train_rival(self, rival: Rival) -> None:
-        recipe, name = self.recipe, self.method.training
+        recipe, name = self.recipe, self.folder.name
         rows = max(1, recipe.mix.rows * recipe.mix.length // rival.batches.length)
         run = replace(self.fold.run, recipe=replace(recipe, mix=replace(rival.batches, rows=rows)))
         with progress(recipe.steps) as advance:

@@ -6,14 +6,17 @@ from functools import cache
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
+
 from acclimate.bench import results
 from acclimate.bench.datasets import Splits
 from acclimate.bench.entrant import Entrant
 from acclimate.bench.methods import Method, Rival
 from acclimate.bench.results import Result
-from acclimate.evaluation import score
+from acclimate.errors import ModelError
+from acclimate.evaluation import Samples, score
+from acclimate.evaluation.samples import Predictor
 from acclimate.evaluation.scoring import default_shuffles
-from acclimate.model import Model
 from acclimate.training.recipe import Recipe
 
 
@@ -47,12 +50,13 @@ class Job:
     def run(self, device: str) -> None:
         place = self.out / self.folder
         entrant = Entrant(self.methods[0], self.splits, self.recipe, self.seed, device, place)
-        training = entrant.train()
-        trained, samples = entrant.open(), entrant.samples(getattr(self.splits, self.split))
+        samples = entrant.samples(getattr(self.splits, self.split))
+        training, trained = entrant.train(), entrant.open()
 
         @cache
-        def predictor_of(method: Method) -> Model | Rival:
+        def predictor_of(method: Method) -> Predictor:
             predictor = method.adapts(trained) if method.adapts else trained
+            _check_answers(method.name, predictor, samples, entrant.fold.run.classes)
             if self.tuned and isinstance(predictor, Rival):
                 entrant.tune(predictor)
             return predictor
@@ -84,3 +88,14 @@ class Job:
                 score=scored,
             )
             results.save(self.file(method, scenario), result)
+
+
+def _check_answers(name: str, predictor: Predictor, samples: Samples, classes: int) -> None:
+    """Answers of another width would be scored all the same, and look plausible."""
+    stream = np.array(samples.x[:2])
+    probabilities, _ = predictor.predict_episodes(stream[None])
+    if probabilities.shape[1:] != (len(stream), classes):
+        raise ModelError(
+            f"{name} answers {len(stream)} samples of {classes} classes "
+            f"with the shape {probabilities.shape[1:]}"
+        )

@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
+from acclimate.bench.methods import METHODS
 from acclimate.bench.published import published
 from acclimate.bench.results import Result, Summary, describe, summarise
 from acclimate.evaluation import SCENARIOS
-from acclimate.evaluation.report import MUTED, OURS, RIVAL, chart, render
+from acclimate.evaluation.report import ACCENT, MUTED, OURS, RIVAL, chart, render
 
 PAPER_SCENARIOS = ("clean", "cycle", "always")
 # Each line of Figure 2 is the first of these methods that was run.
 LINES = {MUTED: ("erm", "static"), RIVAL: ("arm-online",), OURS: ("uncertainty", "section3")}
+ADDED_COLOURS = (ACCENT, "#8250df")  # for the best of the user's own methods
 WEIGHT_COLOUR = "#12876f"
 
 
@@ -52,7 +54,9 @@ def write_report(results: Sequence[Result], path: Path) -> None:
 
 def _lines(rows: dict[str, Summary]) -> dict[str, Summary]:
     choices = {colour: [rows[n] for n in names if n in rows] for colour, names in LINES.items()}
-    return {colour: found[0] for colour, found in choices.items() if found}
+    lines = {colour: found[0] for colour, found in choices.items() if found}
+    added = (row for name, row in rows.items() if name not in METHODS)
+    return lines | dict(zip(ADDED_COLOURS, added, strict=False))
 
 
 def _by_position(lines: dict[str, Summary], axes: Axes) -> None:

@@ -84,6 +84,7 @@ class Summary:
     def __init__(self, results: Sequence[Result]) -> None:
         self.results = results
         self.looks_ahead = results[0].looks_ahead
+        self.learning_rate = results[0].training.learning_rate
         self.mean = fmean(each.average for each in results)
         self.average = spread([each.average for each in results])
         self.worst = spread([each.worst for each in results])
@@ -119,8 +120,11 @@ def describe(result: Result) -> str:
         training.filters and f"{training.filters} filters",
         f"{training.steps:,} steps",
         not training.augment and "no augmentation",
-        result.tuned and "the best of three learning rates",
+        "the best of three learning rates"
+        if result.tuned
+        else f"learning rate {training.learning_rate:.2g}",
         f"{result.split} split",
+        result.shuffles > 1 and f"{result.shuffles} shuffles",
     ]
     return f"{', '.join(fact for fact in facts if isinstance(fact, str))}. {result.note}".strip()
 

@@ -1,25 +1,26 @@
 """A benchmark from start to end: the jobs that are left, then the results and the report."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from acclimate.bench import results
+from acclimate.bench import output, results
 from acclimate.bench.datasets import BENCHMARKS, Benchmark
 from acclimate.bench.job import Job
-from acclimate.bench.methods import METHODS, Method
-from acclimate.bench.page import write_report
+from acclimate.bench.lineup import look_up, trainings_of
+from acclimate.bench.methods import Method
 from acclimate.bench.results import Result
 from acclimate.bench.workers import run_jobs
-from acclimate.data import Dataset, read
+from acclimate.data import Dataset
+from acclimate.data.cells import listed
+from acclimate.data.dataset import labels_of
 from acclimate.errors import AcclimateError, DataError, SettingError
-from acclimate.evaluation import SCENARIOS
+from acclimate.evaluation import SCENARIOS, Samples
+from acclimate.evaluation.scoring import check_scenario
 from acclimate.fitting.settings import Settings
 from acclimate.training.launch import alone
 from acclimate.training.recipe import Recipe, paper_recipe
@@ -54,18 +55,25 @@ def run(
     Returns every result that `out` holds for this data set and these settings.
     """
     alone()
-    (chosen,) = _look_up([benchmark], BENCHMARKS, "data set")
-    wanted = _look_up(scenarios, {name: name for name in SCENARIOS}, "scenario")
-    trainings = _trainings(methods, preset)
+    (chosen,) = look_up([benchmark], BENCHMARKS, "data set")
+    wanted = look_up(scenarios, {name: name for name in SCENARIOS}, "scenario")
+    trainings = trainings_of(methods, preset)
     counts = {"seeds": seeds, "shuffles": shuffles, "workers": workers}
     _check(split, preset, filters, learning_rate, counts)
     out = Path(out)
-    _other_results(out, chosen.name)  # refuses now, and not after hours, to overwrite a stranger
+    earlier = output.shown(out)  # refuses now, and not after hours, to overwrite a stranger
     if data is not None and not Path(data).is_dir():
         raise DataError(f"--data needs the folder that holds the files, and {data} is not one")
     splits = chosen.load(None if data is None else Path(data))
+    datasets = splits.read(chosen.name)
+    scored = getattr(splits, split)
+    for scenario in wanted:
+        check_scenario(
+            scenario, Samples(scored["x"], scored["label"], datasets[split].rows_by_stream())
+        )
+    _warn_of_unseen_labels(datasets["train"], datasets[split], split)
     settings = Settings(preset=preset, steps=steps, augment=augment)
-    recipe, checksum = _recipe(chosen, read(splits.train), settings, filters), splits.checksum()
+    recipe, checksum = _recipe(chosen, datasets["train"], settings, filters), splits.checksum()
     if learning_rate:
         recipe = _scaled(recipe, learning_rate / recipe.learning_rate)
 
@@ -100,35 +108,12 @@ def run(
     failures = []
     for failure in _finish(jobs, workers):
         failures.append(failure)
-        _publish(common)
-    published = _publish(common)
+        output.publish(common)
+    published = output.publish(common)
+    output.tell_of_replaced(earlier, published)
     if any(failures):
         raise AcclimateError("some runs failed:\n" + "\n".join(filter(None, failures)))
     return published
-
-
-def _look_up(names: str | Iterable[Any], known: Mapping[str, Any], what: str) -> list[Any]:
-    """Names, perhaps as one text with commas, become what they name. Anything else is kept."""
-    given = names.split(",") if isinstance(names, str) else names
-    tidy = [each.strip().lower() if isinstance(each, str) else each for each in given]
-    for name in tidy or [""]:
-        if isinstance(name, str) and name not in known:
-            raise SettingError(f"there is no {what} {name!r}; choose from {', '.join(known)}")
-    return list(dict.fromkeys(known[each] if isinstance(each, str) else each for each in tidy))
-
-
-def _trainings(names: str | Iterable[str | Method] | None, preset: str) -> dict[str, list[Method]]:
-    """The methods, grouped by the model that they share."""
-    if names is None:
-        names = [each for each in METHODS.values() if preset in each.presets] or METHODS
-    groups = defaultdict(list)
-    for method in _look_up(names, METHODS, "method"):
-        if preset not in method.presets:
-            raise SettingError(
-                f"{method.name} runs under the preset {' or '.join(method.presets)}, not {preset!r}"
-            )
-        groups[method.training].append(method)
-    return groups
 
 
 def _check(
@@ -145,10 +130,16 @@ def _check(
         raise SettingError(f"the learning rate lies between 0 and 1, not at {rate}")
 
 
+def _warn_of_unseen_labels(train: Dataset, scored: Dataset, split: str) -> None:
+    if unseen := sorted(set(labels_of(scored)) - set(labels_of(train))):
+        log.warning(
+            "warning: the %s split has labels that training lacks, which count as errors: %s",
+            *(split, listed(unseen)),
+        )
+
+
 def _recipe(benchmark: Benchmark, data: Dataset, settings: Settings, filters: int | None) -> Recipe:
     settings.check(data)
-    if data.schema.kind != "image":
-        raise DataError(f"{benchmark.name}: a benchmark's x must be uint8 images")
     if settings.preset != "paper":
         return settings.recipe(data, IMAGE_DIMENSIONS)
     recipe = paper_recipe(len(data), benchmark.episodes)
@@ -198,23 +189,3 @@ def _finish(jobs: Sequence[Job], workers: int | None) -> Iterator[str | None]:
     for k, (job, failure) in enumerate(run_jobs(left, workers), 1):
         log.info("%d of %d: %s %s", k, len(left), job.folder.name, failure or "is done.")
         yield failure and f"{job.folder.name}: {failure}"
-
-
-def _other_results(out: Path, dataset: str) -> list[Result]:
-    file = out / "results.json"
-    earlier = results.load(file, list[Result]) if file.exists() else []
-    return [result for result in earlier if result.dataset != dataset]
-
-
-def _publish(common: Job) -> list[Result]:
-    """All that is finished under these settings, beside the other data sets' latest results."""
-    files = (common.out / common.folder).glob(f"*/{common.scores}/[!.]*.json")
-    found = [results.load(file, Result) for file in files]
-    order = list(SCENARIOS)
-    found.sort(key=lambda result: (order.index(result.scenario), result.method, result.seed))
-    found = results.with_gains(found)
-    if found:
-        everything = _other_results(common.out, common.dataset) + found
-        results.save(common.out / "results.json", everything)
-        write_report(everything, common.out / "report.html")
-    return found

@@ -42,7 +42,11 @@ Report = Annotated[
 
 Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
 Augment = Annotated[
-    bool, Option("--augment/--no-augment", help="Train on distorted copies of the streams.")
+    bool,
+    Option(
+        "--augment/--no-augment",
+        help="Train on distorted copies of the streams. The paper preset never does.",
+    ),
 ]
 Backbone = Annotated[
     str | None,

@@ -29,8 +29,7 @@ def score(
     """Equal streams, labels, shuffles and seed give every predictor the same orders and noise."""
     check_settings(shuffles, noise, seed)
     chosen = scenarios.named(scenario)
-    if reason := obstacle(scenario, samples):
-        raise DataError(f"the scenario {scenario!r} {reason}")
+    check_scenario(scenario, samples)
     deck = scenarios.Deck(
         samples.sizes,
         samples.labels[samples.rows],
@@ -67,6 +66,11 @@ def obstacle(scenario: str, samples: Samples) -> str | None:
     if chosen.corrupts and samples.numeric == 0:
         return "puts noise on numeric columns, and the table has none"
     return None
+
+
+def check_scenario(scenario: str, samples: Samples) -> None:
+    if reason := obstacle(scenario, samples):
+        raise DataError(f"the scenario {scenario!r} {reason}")
 
 
 def check_settings(shuffles: int | None, noise: float, seed: int) -> None:

@@ -11,6 +11,14 @@ from acclimate.method.networks import Features, Masks, Networks
 SMALLEST_SIDE = 16
 
 
+def check_size(height: int, width: int) -> None:
+    if min(height, width) < SMALLEST_SIDE:
+        raise SettingError(
+            f"the paper preset needs images of at least {SMALLEST_SIDE} pixels a side, "
+            f"and these are {width} x {height}; use the fast preset"
+        )
+
+
 class PaperNetworks(Networks):
     """The context is an image that joins the input as extra channels. Nothing decays."""
 
@@ -22,11 +30,7 @@ class PaperNetworks(Networks):
     ) -> None:
         super().__init__()
         channels, height, width = shape
-        if min(height, width) < SMALLEST_SIDE:
-            raise SettingError(
-                f"the paper preset needs images of at least {SMALLEST_SIDE} pixels a side, "
-                f"and these are {width} x {height}; use the fast preset"
-            )
+        check_size(height, width)
         self.width = context_channels * height * width
         self.context_shape = (context_channels, height, width)
         self.dropout_shapes = [

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
@@ -21,16 +21,20 @@ URL = (
 CHECKSUM = "sha256:cdb389c8d41d5facab79a4a8d452724c30d9c629a1c1e0b1e9ae9de2c633522b"
 WRITERS = Path(__file__).with_name("writers.json")
 NOTE = "The writers are a random draw, not the paper's own."
+OWN_NOTE = "The writers are those of the data folder's writers.json."
 SPLITS = ("train", "val", "test")
 SIDE = 28
 
 T = TypeVar("T")
 
 
+_Names = Annotated[list[str], msgspec.Meta(min_length=1)]
+
+
 class _Writers(msgspec.Struct):
-    train: list[str]
-    val: list[str]
-    test: list[str]
+    train: _Names
+    val: _Names
+    test: _Names
 
 
 class _LeafWriter(msgspec.Struct):
@@ -39,7 +43,7 @@ class _LeafWriter(msgspec.Struct):
 
 
 class _LeafFile(msgspec.Struct):
-    user_data: dict[str, _LeafWriter]
+    user_data: dict[str, msgspec.Raw]  # decoded one by one, so that an error names its writer
 
 
 def load(folder: Path | None) -> Splits:
@@ -64,7 +68,7 @@ def load(folder: Path | None) -> Splits:
 
 
 def _from_parquet(files: list[Path], writers_file: Path) -> Splits:
-    writers = msgspec.structs.astuple(_decode(writers_file, _Writers))
+    writers = _writers(writers_file)
     wanted = [name for split in writers for name in split]
     try:
         table = pyarrow.parquet.read_table(
@@ -84,13 +88,21 @@ def _from_parquet(files: list[Path], writers_file: Path) -> Splits:
         {"x": x[rows], "label": label[rows], "stream": stream[rows]}
         for rows in (np.isin(stream, split) for split in writers)
     )
-    return Splits(train, validation, test, NOTE)
+    return Splits(train, validation, test, NOTE if writers == _writers(WRITERS) else OWN_NOTE)
+
+
+def _writers(file: Path) -> tuple[list[str], ...]:
+    return msgspec.structs.astuple(_decode(file.read_bytes(), _Writers, str(file)))
 
 
 def _from_leaf(folder: Path) -> Arrays:
     images, labels, streams = [], [], []
+    homes: dict[str, Path] = {}
     for file in sorted(folder.glob("[!.]*.json")):
-        for name, writer in _decode(file, _LeafFile).user_data.items():
+        for name, content in _decode(file.read_bytes(), _LeafFile, str(file)).user_data.items():
+            if homes.setdefault(name, file) != file:
+                raise DataError(f"the writer {name} is in both {homes[name]} and {file}")
+            writer = _decode(content, _LeafWriter, f"{file}: {name}")
             if [len(image) for image in writer.x] != [SIDE * SIDE] * len(writer.y):
                 raise DataError(f"{file}: {name} needs {SIDE * SIDE} pixels for each label")
             ink = 1 - np.array(writer.x).reshape(-1, SIDE, SIDE)
@@ -104,11 +116,11 @@ def _from_leaf(folder: Path) -> Arrays:
     return {"x": np.concatenate(images), "label": np.array(labels), "stream": np.array(streams)}
 
 
-def _decode(file: Path, layout: type[T]) -> T:
+def _decode(content: bytes | msgspec.Raw, layout: type[T], place: str) -> T:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=layout)
+        return msgspec.json.decode(content, type=layout)
     except msgspec.DecodeError as error:
-        raise DataError(f"{file} is not laid out as expected: {error}") from None
+        raise DataError(f"{place} is not laid out as expected: {error}") from None
 
 
 FEMNIST = Benchmark("femnist", load, noise=0.05, episodes=2, context_channels=1)

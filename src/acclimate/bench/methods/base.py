@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.evaluation.samples import Predictor
 from acclimate.evaluation.scenarios import EPISODE
 from acclimate.training.episodes import Episodes, Mix
 from acclimate.training.recipe import PRESETS
@@ -43,7 +44,7 @@ class Rival(nn.Module):
         return logits.softmax(-1).cpu().numpy(), np.ones(x.shape[:2], np.float32)
 
     def tensor(self, x: NDArray[Any]) -> Tensor:
-        return torch.tensor(x, device=next(self.parameters()).device)
+        return torch.tensor(x, device=next((each.device for each in self.parameters()), None))
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,9 @@ class Method:
     """A row of the tables. Methods with the same `trains` share one trained model."""
 
     name: str
-    trains: Callable[[Run], Rival] | str  # a `Rival` class, or one of the methods of `fit`
-    adapts: Callable[[Any], Rival] | None = None  # wraps the trained model at test time
+    trains: Callable[[Run], Rival] | str  # builds a `Rival`, or is one of the methods of `fit`
+    adapts: Callable[[Any], Predictor] | None = None  # wraps the trained model at test time
     presets: tuple[str, ...] = PRESETS
-
-    @property
-    def training(self) -> str:
-        return self.trains if isinstance(self.trains, str) else self.trains.__name__.lower()
 
 
 def by_episode(samples: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from acclimate.method import FastNetworks
 from acclimate.method.bodies import Body
 from acclimate.method.fast import HIDDEN
 from acclimate.method.layers import Convolutional
+from acclimate.method.paper import check_size
 from acclimate.training.run import Run
 
 PAPER_HIDDEN = 200
@@ -17,6 +18,7 @@ class Erm(Rival):
         super().__init__()
         self.body: Body
         if run.recipe.preset == "paper":
+            check_size(*run.samples.x.shape[2:])
             self.body = _PaperBody(run.samples.x.shape[1], run.recipe.filters)
             self.width, dropout = PAPER_HIDDEN, 0.0
         else:
