@@ -10,9 +10,7 @@ import torch
 
 from acclimate import AcclimateError, DataError, bench
 from acclimate.bench.lineup import trainings_of
-
-QUICK = {"seeds": 1, "steps": 2, "scenarios": "clean", "shuffles": 1, "workers": 1}
-NARROW = QUICK | {"preset": "paper", "filters": 4}
+from tests.bench.options import NARROW
 
 
 class Arm(bench.Erm):

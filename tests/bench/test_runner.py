@@ -9,9 +9,7 @@ import acclimate
 from acclimate import AcclimateError, DataError, SettingError, bench
 from acclimate.bench.results import as_text, spread
 from acclimate.training import trainer
-
-QUICK = {"seeds": 1, "steps": 2, "scenarios": "clean", "shuffles": 1, "workers": 1}
-NARROW = QUICK | {"preset": "paper", "filters": 4}
+from tests.bench.options import NARROW, QUICK
 
 
 def stamps(folder):

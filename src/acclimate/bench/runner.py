@@ -67,10 +67,9 @@ def run(
     splits = chosen.load(None if data is None else Path(data))
     datasets = splits.read(chosen.name)
     scored = getattr(splits, split)
+    samples = Samples(scored["x"], scored["label"], datasets[split].rows_by_stream())
     for scenario in wanted:
-        check_scenario(
-            scenario, Samples(scored["x"], scored["label"], datasets[split].rows_by_stream())
-        )
+        check_scenario(scenario, samples)
     _warn_of_unseen_labels(datasets["train"], datasets[split], split)
     settings = Settings(preset=preset, steps=steps, augment=augment)
     recipe, checksum = _recipe(chosen, datasets["train"], settings, filters), splits.checksum()
