@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 import acclimate
 from acclimate.bench.results import spread
-from acclimate.data import fit_preprocessor, prepare_all
 from acclimate.evaluation import paired_gain, worst_tenth
+from acclimate.modalities import fit_preprocessor, prepare_all
 
 OPTIONS = {
     "hapt": {"label": "activity", "stream": "subject", "time": "seconds", "window": 128},

@@ -11,7 +11,7 @@ import logging
 from dataclasses import replace
 
 from acclimate import bench
-from acclimate.method import FastNetworks, Recurrence
+from acclimate.nn import FastNetworks, Recurrence
 from acclimate.training.learner import Learner
 
 

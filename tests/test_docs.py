@@ -199,23 +199,23 @@ def deepest_json():
 
 def test_the_limits_page_has_the_numbers_in_the_code():
     mb, day = 1 << 20, 86_400
-    sides = inspect.signature(code("data.fit_preprocessor")).parameters
+    sides = inspect.signature(code("modalities.fit_preprocessor")).parameters
     actual = {
         "An image": code("data.pixels.MAX_PIXELS") / 1e6,
-        "A number": code("data.prepare.scaling.MOST_SPREADS"),
+        "A number": code("modalities.scaling.MOST_SPREADS"),
         "A stream's id": code("runtime.batch.MAX_ID"),
         "The header": code("data.sources.header.SEARCHED_ROWS"),
         "A row of a text file": code("data.sources.delimited.PARSED_BYTES") / mb,
         "A window": code("cli.options.Window").__metadata__[0].min,
         "Classes": code("fitting.settings.MOST_CLASSES"),
         "Streams, to test whether adapting helps": code("fitting.trial.FEWEST_STREAMS"),
-        "A category's levels": code("data.prepare.tables.MOST_LEVELS"),
+        "A category's levels": code("modalities.table.MOST_LEVELS"),
         "An image's side, for the default encoder": sides["largest_side"].default,
         "An image's side, for your own encoder": code("fitting.workshop.OWN_ENCODER_SIDE"),
-        "An image's side, for the paper preset": code("method.paper.SMALLEST_SIDE"),
+        "An image's side, for the paper preset": code("nn.paper.SMALLEST_SIDE"),
         "Samples in one commit of `predict` or `predict_many`": code("runtime.lanes.MAX_ROWS"),
         "Waiting for a lock or a reply": code("runtime.stores.base.PATIENCE"),
-        "An expiry, of streams or keys": code("runtime.keeper.CENTURY") / day,
+        "An expiry, of streams or keys": code("runtime.engine.CENTURY") / day,
         "Remembering a run of `predict`": code("runtime.job.KEEP_JOBS") / day,
         "A request's line and headers": code("server.run.MAX_HEAD") / 1024,
         "Time for a body to arrive": code("server.bodies.UPLOAD_SECONDS"),

@@ -16,8 +16,8 @@ from acclimate.bench.lineup import trainings_of
 from acclimate.bench.methods.arm import Arm
 from acclimate.bench.methods.mmd import GAMMAS, discrepancy
 from acclimate.evaluation import Samples
-from acclimate.method import Recurrence
-from acclimate.method.recall import Recall
+from acclimate.nn import Recurrence
+from acclimate.nn.recall import Recall
 from acclimate.training.episodes import EpisodeSampler, Mix
 from acclimate.training.recipe import fast_recipe, paper_recipe
 from acclimate.training.run import Run

@@ -9,16 +9,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from acclimate import DataError, SampleError
-from acclimate.data import (
-    ImagePreprocessor,
-    fit_preprocessor,
-    prepare,
-    prepare_all,
-    read,
-    read_for,
-    spools,
-)
+from acclimate import DataError, SampleError, modalities
+from acclimate.data import read, read_for, spools
+from acclimate.modalities import ImagePreprocessor, fit_preprocessor, prepare_all
 
 GREY = ImagePreprocessor(1, 6, 8, native_size=(6, 8))
 PIXELS = np.arange(0, 240, 5, dtype=np.uint8).reshape(6, 8)
@@ -154,7 +147,7 @@ def test_a_broken_image_fails_alone_when_predicting(tmp_path):
 @pytest.mark.parametrize("name", ["a.npz", "a.parquet"])
 def test_a_large_set_is_never_held_in_memory(tmp_path, monkeypatch, name):
     monkeypatch.setattr(spools, "IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(prepare, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(modalities, "IN_MEMORY_BYTES", 0)
     x = np.random.default_rng(0).integers(0, 256, (2000, 100, 100), dtype=np.uint8)
     ids = {"stream": np.arange(2000) % 7, "label": np.arange(2000) % 2}
     if name == "a.npz":

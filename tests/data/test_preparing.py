@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SampleError
-from acclimate.data import AnyPreprocessor, Schema, fit_preprocessor, prepare_all, read, read_for
+from acclimate.data import Schema, read, read_for
+from acclimate.modalities import AnyPreprocessor, fit_preprocessor, prepare_all
 
 RNG = np.random.default_rng(0)
 IDS = {"stream": np.arange(400) // 100, "label": np.arange(400) % 2}

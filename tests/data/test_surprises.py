@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from acclimate import DataError, read
-from acclimate.data import fit_preprocessor, prepare_all, read_for
+from acclimate.data import read_for
+from acclimate.modalities import fit_preprocessor, prepare_all
 
 ROLES = {"stream": np.arange(200) % 4, "label": np.arange(200) % 2}
 

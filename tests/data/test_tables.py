@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SettingError
-from acclimate.data import fit_preprocessor, natural_sorted, prepare_all, read, read_for
+from acclimate.data import read, read_for
+from acclimate.messages import natural_sorted
+from acclimate.modalities import fit_preprocessor, prepare_all
 
 CLEAN = """stream,label,temp,count,colour
 007,1,1234.5,3,red

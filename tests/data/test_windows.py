@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SampleError
-from acclimate.data import fit_preprocessor, prepare_all, read, read_for
+from acclimate.data import read, read_for
+from acclimate.modalities import fit_preprocessor, prepare_all
 
 
 def log(times, stream="a", label="walk"):

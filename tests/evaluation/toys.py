@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from acclimate.data import fit_preprocessor, prepare_all
 from acclimate.evaluation import Samples
+from acclimate.modalities import fit_preprocessor, prepare_all
 from acclimate.model import Manifest, Model
 
 VALUE, LABEL, STREAM, ROW = range(4)

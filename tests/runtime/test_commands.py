@@ -20,8 +20,9 @@ from typer.testing import CliRunner
 import acclimate
 from acclimate import DataError, SettingError, StoreError, Streams
 from acclimate.cli import app
-from acclimate.data import fit_preprocessor, spools
+from acclimate.data import spools
 from acclimate.data.sources import delimited
+from acclimate.modalities import fit_preprocessor
 from acclimate.runtime import lanes, ledger
 from acclimate.runtime.job import predict_file
 from acclimate.runtime.output import writer_for
@@ -43,11 +44,11 @@ KILLED_AFTER_TWO_COMMITS = """
 import os, signal
 from acclimate.cli import main
 from acclimate.runtime import keeper, lanes
-lanes.MAX_ROWS, answer, calls = 16, keeper.Keeper.answer, []
+lanes.MAX_ROWS, answer, calls = 16, keeper.Engine.answer, []
 def dying(*arguments):
     calls.append(answer(*arguments))
     return calls[-1] if len(calls) < 2 else os.kill(os.getpid(), signal.SIGKILL)
-keeper.Keeper.answer = dying
+keeper.Engine.answer = dying
 main()
 """
 

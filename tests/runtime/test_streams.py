@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load, read
-from acclimate.data import fit_preprocessor
+from acclimate.modalities import fit_preprocessor
 from acclimate.runtime import lanes, records, waves
 from tests.runtime.toys import (
     OVERFLOWING,

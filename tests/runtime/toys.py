@@ -5,8 +5,9 @@ from math import prod
 import numpy as np
 import onnx
 
-from acclimate.data import ImagePreprocessor, Schema, VectorPreprocessor
-from acclimate.data.prepare.scaling import Scaler
+from acclimate.data import Schema
+from acclimate.modalities import ImagePreprocessor, VectorPreprocessor
+from acclimate.modalities.scaling import Scaler
 from acclimate.model import Manifest, Model
 
 ODD_IDS = ["007", "7", "NA", "a", "A", "a/b", "a%2Fb", "=1+1", "'=1+1", "<b>", "名前", 'a,"b\nc']

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 import acclimate
-from acclimate.data import ImagePreprocessor, fit_preprocessor
+from acclimate.modalities import ImagePreprocessor, fit_preprocessor
 from acclimate.runtime.export import export
 from acclimate.runtime.job import predict_file
 from tests.runtime.toys import assert_as_reference, pictures, toy

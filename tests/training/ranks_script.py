@@ -11,8 +11,8 @@ import torch
 from torch import distributed, nn
 
 import acclimate
-from acclimate.data import ImagePreprocessor
 from acclimate.fitting import settings, workshop
+from acclimate.modalities import ImagePreprocessor
 from acclimate.training import export, launch, trainer
 
 FOLDER, RANK = Path(sys.argv[1]), int(os.environ["RANK"])

@@ -6,9 +6,9 @@ from safetensors.torch import load
 from torch import nn
 
 import acclimate
-from acclimate.method.bodies import own
-from acclimate.method.unrolled import Unrolled
 from acclimate.model.model import WEIGHTS
+from acclimate.nn.bodies import own
+from acclimate.nn.unrolled import Unrolled
 
 
 @pytest.mark.parametrize("mixed", [False, True])

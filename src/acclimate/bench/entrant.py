@@ -15,8 +15,9 @@ from acclimate.bench.datasets.base import Arrays, Splits
 from acclimate.bench.methods import Method, Rival
 from acclimate.bench.results import Training
 from acclimate.data import read
+from acclimate.data.samples import Samples
 from acclimate.errors import ModelError
-from acclimate.evaluation import Samples, score
+from acclimate.evaluation import score
 from acclimate.files import replacing
 from acclimate.fitting import fit
 from acclimate.fitting.settings import Settings

@@ -13,9 +13,10 @@ from acclimate.bench.datasets import Splits
 from acclimate.bench.entrant import Entrant
 from acclimate.bench.methods import Method, Rival
 from acclimate.bench.results import Result
+from acclimate.data.samples import Samples
 from acclimate.errors import ModelError
-from acclimate.evaluation import Samples, score
-from acclimate.evaluation.samples import Predictor
+from acclimate.evaluation import score
+from acclimate.evaluation.predictor import Predictor
 from acclimate.evaluation.scoring import default_shuffles
 from acclimate.training.recipe import Recipe
 

@@ -16,12 +16,13 @@ from acclimate.bench.methods import Method
 from acclimate.bench.results import Result
 from acclimate.bench.workers import run_jobs
 from acclimate.data import Dataset
-from acclimate.data.cells import listed
 from acclimate.data.dataset import labels_of
+from acclimate.data.samples import Samples
 from acclimate.errors import AcclimateError, DataError, SettingError
-from acclimate.evaluation import SCENARIOS, Samples
+from acclimate.evaluation import SCENARIOS
 from acclimate.evaluation.scoring import check_scenario
 from acclimate.fitting.settings import Settings
+from acclimate.messages import listed
 from acclimate.training.launch import alone
 from acclimate.training.recipe import Recipe, paper_recipe
 

@@ -3,7 +3,7 @@
 import json as json_module
 import logging
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -12,13 +12,10 @@ from acclimate.cli import options
 log = logging.getLogger(__name__)
 
 
+@options.reading(options.DATA_OPTIONS)
 def assess(
     data: options.Data,
-    label: options.Label = None,
-    stream: options.Stream = None,
-    time: options.Time = None,
-    window: options.Window = None,
-    ignore: options.Ignore = None,
+    reading: dict[str, Any],
     json: options.Json = False,
     report: options.Report = None,
     seed: options.Seed = 0,
@@ -35,7 +32,7 @@ def assess(
     from acclimate.training.launch import joined, speaks
 
     with joined():
-        dataset = read_and_warn(data, label, stream, time, window, ignore)
+        dataset = read_and_warn(data, reading)
 
         from acclimate import fitting
 

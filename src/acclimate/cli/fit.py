@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -12,14 +12,11 @@ from acclimate.errors import ModelError
 log = logging.getLogger(__name__)
 
 
+@options.reading(options.DATA_OPTIONS)
 def fit(
     data: options.Data,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to save the model in.")],
-    label: options.Label = None,
-    stream: options.Stream = None,
-    time: options.Time = None,
-    window: options.Window = None,
-    ignore: options.Ignore = None,
+    reading: dict[str, Any],
     method: Annotated[
         Literal["auto", "uncertainty", "cumsum", "static"],
         Option(help="auto adapts only if held-out streams show that it helps."),
@@ -46,7 +43,7 @@ def fit(
     with joined():  # before reading, so that a rank that lacks the data stops the others
         if speaks():
             check_writable(out)
-        dataset = read_and_warn(data, label, stream, time, window, ignore)
+        dataset = read_and_warn(data, reading)
 
         from acclimate import fitting
         from acclimate.training.checkpoint import discard

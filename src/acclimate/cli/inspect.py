@@ -1,21 +1,20 @@
 """`acclimate inspect`."""
 
+from typing import Any
+
 import typer
 
 from acclimate.cli import options
 
 
+@options.reading(options.DATA_OPTIONS)
 def inspect(
     data: options.Data,
-    label: options.Label = None,
-    stream: options.Stream = None,
-    time: options.Time = None,
-    window: options.Window = None,
-    ignore: options.Ignore = None,
+    reading: dict[str, Any],
 ) -> None:
     """Show how DATA is understood, and warn of what will matter."""
     from acclimate.data import read
-    from acclimate.data.summary import summary
+    from acclimate.modalities.summary import summary
 
-    dataset = read(data, label=label, stream=stream, time=time, window=window, ignore=ignore)
+    dataset = read(data, **reading)
     typer.echo(summary(dataset))

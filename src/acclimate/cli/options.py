@@ -1,7 +1,10 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
@@ -31,6 +34,34 @@ Window = Annotated[
 Ignore = Annotated[
     list[str] | None, Option(metavar="NAME", help="A column to leave out. Repeat it for more.")
 ]
+
+# By their keywords in `read`. Those of the first group are also `read_for`'s.
+FILE_OPTIONS: dict[str, Any] = {}
+DATA_OPTIONS = {"label": Label, "stream": Stream, "time": Time, "window": Window, "ignore": Ignore}
+DATA_OPTIONS |= FILE_OPTIONS
+
+Command = Callable[..., None]
+
+
+def reading(group: dict[str, Any]) -> Callable[[Command], Command]:
+    """Typer has no groups. This offers one in the place of the parameter `reading`, a dict."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(reading={name: given.pop(name) for name in group}, **given)
+
+        kind = Parameter.KEYWORD_ONLY
+        added = [Parameter(name, kind, default=None, annotation=group[name]) for name in group]
+        own = [each.replace(kind=kind) for each in signature(command).parameters.values()]
+        at = [each.name for each in own].index("reading")
+        own[at : at + 1] = added
+        run.__signature__ = signature(command).replace(parameters=own)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in own}
+        return run
+
+    return decorate
+
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object; the rest goes to stderr.")]
 Report = Annotated[

@@ -2,21 +2,15 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from acclimate.data import Dataset, cautions, read
 
 log = logging.getLogger(__name__)
 
 
-def read_and_warn(
-    data: Path,
-    label: str | None,
-    stream: str | None,
-    time: str | None,
-    window: int | None,
-    ignore: list[str] | None,
-) -> Dataset:
-    dataset = read(data, label=label, stream=stream, time=time, window=window, ignore=ignore)
+def read_and_warn(data: Path, reading: dict[str, Any]) -> Dataset:
+    dataset = read(data, **reading)
     for caution in cautions(dataset):
         log.warning("warning: %s", caution)
     return dataset

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import windows
-from acclimate.data.cells import as_id, listed, matching, quoted
+from acclimate.data.cells import as_id, matching
 from acclimate.data.dataset import Codebook, Dataset, Origin, Store, Texts
 from acclimate.data.inference import first_cell, whole_sample_column
 from acclimate.data.numeric import as_array, shaped
@@ -22,6 +22,7 @@ from acclimate.data.stores import Columns, ImageColumn
 from acclimate.data.table import Source, Table
 from acclimate.data.times import Clock
 from acclimate.errors import DataError, SampleError
+from acclimate.messages import listed, quoted
 
 NEEDED = "that the model needs"
 VECTORS = 256  # converted at a time

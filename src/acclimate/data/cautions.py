@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import counted, listed, quoted
 from acclimate.data.dataset import Dataset, Indices, factorize
 from acclimate.data.inference import IGNORED
+from acclimate.messages import counted, listed, quoted
 
 FEW_STREAMS = 10
 FEW_SAMPLES = 10

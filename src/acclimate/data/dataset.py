@@ -8,9 +8,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from acclimate.data.cells import as_text, natural_sorted, printable
+from acclimate.data.cells import as_text
 from acclimate.data.schema import Schema
 from acclimate.errors import DataError
+from acclimate.messages import natural_sorted, printable
 
 Indices = NDArray[np.intp]
 Codes = NDArray[np.int32]
@@ -75,6 +76,10 @@ class Dataset:
             times=None if self.times is None else self.times[chosen],
             positions=self.positions[chosen],
         )
+
+    def labelled(self) -> "Dataset":
+        """The samples that have a label. A missing one is the empty text."""
+        return self.take([label != "" for label in labels_of(self)])
 
     def with_streams(self, ids: ArrayLike) -> "Dataset":
         """The same samples under other stream ids."""

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from acclimate.data.cells import as_text, counted, listed, natural_sorted, printable
+from acclimate.data.cells import as_text
 from acclimate.data.dataset import Codebook, Dataset, Indices, Origin
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Schema
 from acclimate.data.spools import SpooledTexts
 from acclimate.errors import DataError
+from acclimate.messages import counted, listed, natural_sorted, printable
 
 LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
 LAYOUT = "STREAM/LABEL/IMAGE"

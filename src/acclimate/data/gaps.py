@@ -5,10 +5,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from acclimate.data.cells import quoted
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.schema import Schema
 from acclimate.errors import DataError
+from acclimate.messages import quoted
 
 FEW_STEPS = 20  # too few to tell a stream's rate
 

@@ -11,12 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from acclimate.data.cells import MISSING, NESTED, as_text, listed, option
+from acclimate.data.cells import MISSING, NESTED, as_text
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Column
 from acclimate.data.table import Source, Table
 from acclimate.data.times import holds_dates
 from acclimate.errors import DataError, SampleError
+from acclimate.messages import listed, option
 
 FEW_LEVELS = 12
 ID_LIKE = "nearly every row has its own value, like an id or free text"

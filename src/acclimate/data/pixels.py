@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from acclimate.data.cells import quoted
 from acclimate.data.numeric import as_array
 from acclimate.errors import SampleError
+from acclimate.messages import quoted
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")

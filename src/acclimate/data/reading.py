@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from acclimate.data.assembly import assemble, vector_of
-from acclimate.data.cells import as_text, listed, matching, option, printable, quoted
+from acclimate.data.cells import as_text, matching
 from acclimate.data.dataset import Dataset
 from acclimate.data.folders import read_folder
 from acclimate.data.inference import IGNORED, feature_columns, first_cell, whole_sample_column
@@ -18,6 +18,7 @@ from acclimate.data.schema import Kind, Schema
 from acclimate.data.sources import open_table
 from acclimate.data.table import Table
 from acclimate.errors import DataError, SettingError
+from acclimate.messages import listed, option, printable, quoted
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_number, as_text, listed, matching, printable, quoted
+from acclimate.data.cells import as_number, as_text, matching
 from acclimate.data.dataset import Indices, Texts, factorize
 from acclimate.errors import DataError, SampleError
+from acclimate.messages import listed, printable, quoted
 
 BLOCK_CELLS = 1 << 19
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_text, quoted
+from acclimate.data.cells import as_text
 from acclimate.data.table import Source, Table
 from acclimate.errors import DataError, SampleError
+from acclimate.messages import quoted
 
 DAY_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),

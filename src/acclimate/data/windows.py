@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from acclimate.data.cells import counted, option, quoted
 from acclimate.data.dataset import Dataset, Indices, Origin, Store, Texts, by_stream
 from acclimate.data.gaps import unbroken_runs
 from acclimate.data.spools import SpooledArray
 from acclimate.data.stores import Windows
 from acclimate.errors import DataError
+from acclimate.messages import counted, option, quoted
 
 
 def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) -> Dataset:

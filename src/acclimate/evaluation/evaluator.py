@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from acclimate.data import Dataset, natural_sorted, prepare_all, read_for
+from acclimate.data import Dataset, read_for
 from acclimate.data.dataset import labels_of
+from acclimate.data.samples import Samples
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.result import Entrant, Evaluation
-from acclimate.evaluation.samples import Samples
 from acclimate.evaluation.scenarios import SCENARIOS, named
 from acclimate.evaluation.scoring import check_settings, default_shuffles, obstacle, score
+from acclimate.messages import natural_sorted
+from acclimate.modalities import prepare_all
 from acclimate.model import Model, load
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.data.samples import EMBED_BATCH, Samples
 from acclimate.data.scratch import on_disk
 from acclimate.evaluation.noise import corrupt
 from acclimate.evaluation.plan import Ints, Kind, Plan, starts
-from acclimate.evaluation.samples import EMBED_BATCH, Predictor, Samples
+from acclimate.evaluation.predictor import Predictor
 
 GROUP_EPISODES = 64
 GROUP_BYTES = 320 * 2**20  # a single episode larger than this is laid out on disk

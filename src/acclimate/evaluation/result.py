@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from acclimate.data.cells import counted
 from acclimate.evaluation.metrics import Score
 from acclimate.evaluation.scenarios import SCENARIOS
+from acclimate.messages import counted
 
 
 class Entrant(Struct, frozen=True):

@@ -5,13 +5,14 @@ from math import ceil
 import numpy as np
 from msgspec.structs import replace
 
+from acclimate.data.samples import Samples
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation import scenarios
 from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.metrics import Control, Score, measure
 from acclimate.evaluation.plan import Plan
 from acclimate.evaluation.play import play
-from acclimate.evaluation.samples import Predictor, Samples
+from acclimate.evaluation.predictor import Predictor
 
 # Small data is shuffled until about this many answers are scored.
 ENOUGH_ANSWERS, MOST_SHUFFLES = 20_000, 10

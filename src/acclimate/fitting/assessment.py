@@ -6,9 +6,9 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from acclimate.data import natural_sorted, printable
 from acclimate.evaluation import Gain, Score, paired_gain, worst_tenth
 from acclimate.fitting.trial import ADAPTIVE, CUMSUM, NORMALISED, OPENING, STATIC, SWAPPED, Trial
+from acclimate.messages import natural_sorted, printable
 
 LEVEL = 0.95
 TOLERATED_LOSS = 0.5  # points, in the file's own order

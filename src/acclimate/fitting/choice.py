@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from acclimate.data import Dataset, natural_sorted
-from acclimate.data.cells import listed
+from acclimate.data import Dataset
 from acclimate.fitting.assessment import Assessment, judge
 from acclimate.fitting.trial import ADAPTIVE, FEWEST_STREAMS, STATIC, CrossValidation, Trial
 from acclimate.fitting.workshop import RowsByStream, Workshop
+from acclimate.messages import listed, natural_sorted
 from acclimate.model import Model
 from acclimate.training.progress import Advance, progress
 

@@ -22,8 +22,8 @@ from acclimate.fitting.trial import (
     CrossValidation,
 )
 from acclimate.fitting.workshop import Workshop
-from acclimate.method import METHODS
 from acclimate.model import Model
+from acclimate.nn import METHODS
 from acclimate.training.launch import joined
 from acclimate.training.progress import duration, progress
 from acclimate.training.ranks import Ranks

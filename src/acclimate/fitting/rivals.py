@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from acclimate.evaluation import Samples
+from acclimate.data.samples import Samples
 from acclimate.model import Model
 from acclimate.model.model import Floats
 from acclimate.training.episodes import Episodes

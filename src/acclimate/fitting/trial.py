@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from acclimate.evaluation import Predictor, Samples, Score, score
+from acclimate.data.samples import Samples
+from acclimate.evaluation import Predictor, Score, score
 from acclimate.fitting.rivals import Normalised, StreamScaler, Swapped, with_donors
 from acclimate.fitting.workshop import Fold, RowsByStream, Workshop
 from acclimate.model import Model

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data import AnyPreprocessor, Dataset, fit_preprocessor, natural_sorted, prepare_all
+from acclimate.data import Dataset
 from acclimate.data.dataset import labels_of
+from acclimate.data.samples import Samples
 from acclimate.errors import DataError
-from acclimate.evaluation import Samples
 from acclimate.fitting.settings import Settings
+from acclimate.messages import natural_sorted
+from acclimate.modalities import AnyPreprocessor, fit_preprocessor, prepare_all
 from acclimate.model import Manifest, Model
 from acclimate.model.model import EMBED, EMBED_BATCH, open_graph
 from acclimate.training.augment import Augmentation

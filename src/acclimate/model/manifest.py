@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from acclimate.data import AnyPreprocessor, Schema
+from acclimate.data import Schema
+from acclimate.modalities import AnyPreprocessor
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -15,4 +16,5 @@ class Manifest(Struct, frozen=True, kw_only=True):
     preset: str
     state_size: int  # float32 values a stream; a new stream's are all zero
     backbone: str | None = None
+    learns: bool | UnsetType = UNSET  # whether the graph takes labels
     training: dict[str, Any] = {}  # a record for people: settings, validation, choice of method

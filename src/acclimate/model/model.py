@@ -33,6 +33,7 @@ class Model:
         self.schema = manifest.schema
         self.preprocessor = manifest.preprocessor
         self.state_size = manifest.state_size
+        self.learns = manifest.learns is True
 
     def __repr__(self) -> str:
         return f"<Model {self.id}: {self.manifest.method}, {len(self.labels)} classes>"
@@ -60,9 +61,24 @@ class Model:
         """A batch of prepared samples through the frozen backbone, if there is one."""
         return self._embed.run(None, {"x": x})[0] if EMBED in self.parts else x
 
-    def step(self, state: Floats, x: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
-        """One embedded sample for each of B streams: probabilities, weights and new states."""
-        probabilities, weight, state = self._step.run(None, {"state": state, "x": x})
+    def step(
+        self,
+        state: Floats,
+        x: NDArray[Any],
+        labels: NDArray[np.int64] | None = None,
+        adapt: Floats | None = None,
+    ) -> tuple[Floats, Floats, Floats]:
+        """One embedded sample for each of B streams: probabilities, weights and new states.
+
+        A model that `learns` also takes `labels`, each an index into its own or -1 for none, which
+        count after the answer. Where `adapt` is 0 and not 1, only the label changes the state.
+        """
+        inputs = {"state": state, "x": x}
+        if labels is not None:
+            inputs["label"] = labels
+        if adapt is not None:
+            inputs["adapt"] = adapt
+        probabilities, weight, state = self._step.run(None, inputs)
         return probabilities, weight, state
 
     def predict_episodes(self, x: NDArray[Any]) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ class Batch:
     adapt: NDArray[np.bool_]
 
 
-class Gathering:
+class BatchBuilder:
     """Builds a `Batch` from raw samples, one at a time."""
 
     def __init__(self, model: Model) -> None:

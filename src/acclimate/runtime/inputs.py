@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from acclimate.data import Dataset, read_for
-from acclimate.data.cells import matching, quoted
-from acclimate.data.prepare.base import Batches
+from acclimate.data.cells import matching
 from acclimate.data.sources.arrays import as_column
 from acclimate.errors import DataError
+from acclimate.messages import quoted
+from acclimate.modalities.base import Batches
 from acclimate.model import Model
 
 

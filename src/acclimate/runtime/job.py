@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.data import Dataset, read_for
-from acclimate.data.cells import counted, listed
 from acclimate.data.dataset import by_stream
 from acclimate.errors import SampleError, SettingError
 from acclimate.files import replacing
+from acclimate.messages import counted, listed
 from acclimate.model import Model
 from acclimate.runtime import lanes, records
 from acclimate.runtime.batch import Batch, stream_id
-from acclimate.runtime.keeper import DAY
+from acclimate.runtime.engine import DAY
 from acclimate.runtime.ledger import Ledger
 from acclimate.runtime.output import writer_for
 from acclimate.runtime.streams import Streams
@@ -101,7 +101,7 @@ def _answer(streams: Streams, data: Dataset, job: str | None) -> Ledger:
             for i, row in enumerate(rows.tolist() if job else ())
         }
         batch = Batch(data.names[codes], x, errors, keys, np.ones(len(rows), bool))
-        ledger.add(rows, streams.keeper.answer(batch))
+        ledger.add(rows, streams.engine.answer(batch))
         if not job:  # nothing outlives the run, so a finished stream need not take up memory
             for stream in data.names[chunk.ended]:
                 streams.store.delete(stream)

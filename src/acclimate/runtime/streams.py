@@ -13,8 +13,8 @@ from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
 from acclimate.runtime import lanes, records, waves
 from acclimate.runtime.batch import Batch, stream_id
+from acclimate.runtime.engine import DAY, OVERFLOW, Engine, check_lifetimes
 from acclimate.runtime.inputs import batches_of
-from acclimate.runtime.keeper import DAY, OVERFLOW, Keeper, check_lifetimes
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
 
@@ -42,8 +42,8 @@ class Streams:
         check_lifetimes(expire, keep_keys)  # before a store is made
         self.threads = threads
         self.model = model = model if isinstance(model, Model) else load(model)
-        self.keeper = Keeper(model, open_store(state), expire, keep_keys)
-        self.store = self.keeper.store
+        self.engine = Engine(model, open_store(state), expire, keep_keys)
+        self.store = self.engine.store
         self._name = records.state_name(model.id)
         self._new = 0, np.zeros(model.state_size, np.float32)
 
@@ -100,7 +100,7 @@ class Streams:
             own = enumerate(keys[row] for row in rows.tolist()) if keys else ()
             keyed = {i: key for i, key in own if key is not None}
             batch = Batch(answers.streams[rows], *prepare(rows), keyed, np.ones(len(rows), bool))
-            part = self.keeper.answer(batch)
+            part = self.engine.answer(batch)
             with placing:
                 answers.place(rows, part)
 
@@ -115,7 +115,7 @@ class Streams:
         self.store.close()
 
     def _one(self, stream: str, sample: Any, adapt: bool) -> Prediction:
-        """`Keeper.answer` for one sample, without the bookkeeping that would double its time."""
+        """`Engine.answer` for one sample, without the bookkeeping that would double its time."""
         model, stream = self.model, stream_id(stream)
         key = stream, self._name
         x = model.embed(model.prepare(sample)[None])
@@ -127,7 +127,7 @@ class Streams:
                 raise SampleError(OVERFLOW)
             seen += adapt
             if not adapt or self.store.swap(
-                [(key, held, records.pack_state(seen, state), self.keeper.expire)]
+                [(key, held, records.pack_state(seen, state), self.engine.expire)]
             ):
                 chances = probabilities.tolist()[0]
                 return Prediction.of(stream, model.labels, chances, weight.item(), seen)

@@ -29,7 +29,7 @@ STREAM = "/v1/streams/{id:path}"
 def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     model, store = streams.model, streams.store
     metrics, health = Metrics(model), Health(store)
-    batcher, uploads = Batcher(streams.keeper, metrics), Uploads(model, max_queue)
+    batcher, uploads = Batcher(streams.engine, metrics), Uploads(model, max_queue)
     metrics.queue.set_function(lambda: uploads.count)
     docs = spec.operations(model)
 

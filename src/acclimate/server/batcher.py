@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from acclimate.errors import SampleError
 from acclimate.runtime import Prediction
-from acclimate.runtime.batch import Gathering
-from acclimate.runtime.keeper import Keeper
+from acclimate.runtime.batch import BatchBuilder
+from acclimate.runtime.engine import Engine
 from acclimate.server.metrics import Metrics
 from acclimate.server.replies import Refusal
 
@@ -22,19 +22,19 @@ MAX_WAIT = 10  # seconds; past that, the client has probably given up
 
 
 class _Job(NamedTuple):
-    work: Callable[[Gathering], Any]
+    work: Callable[[BatchBuilder], Any]
     alone: bool
     future: asyncio.Future[Any]
     queued: float
 
 
 class Batcher:
-    def __init__(self, keeper: Keeper, metrics: Metrics) -> None:
-        self._keeper, self._metrics = keeper, metrics
+    def __init__(self, engine: Engine, metrics: Metrics) -> None:
+        self._engine, self._metrics = engine, metrics
         self._queue: deque[_Job] = deque()
         self._draining: asyncio.Task[None] | None = None
 
-    def answer(self, add: Callable[[Gathering], None]) -> asyncio.Future[list[Prediction]]:
+    def answer(self, add: Callable[[BatchBuilder], None]) -> asyncio.Future[list[Prediction]]:
         """The answers, once committed, to the samples that `add` puts into a batch."""
         return self._submit(add, alone=False)
 
@@ -42,7 +42,7 @@ class Batcher:
         """Run `work` after all that came before it is committed, and before what comes later."""
         return self._submit(lambda _: work(), alone=True)
 
-    def _submit(self, work: Callable[[Gathering], Any], alone: bool) -> asyncio.Future[Any]:
+    def _submit(self, work: Callable[[BatchBuilder], Any], alone: bool) -> asyncio.Future[Any]:
         future = asyncio.get_running_loop().create_future()
         self._queue.append(_Job(work, alone, future, monotonic()))
         if self._draining is None or self._draining.done():
@@ -61,7 +61,7 @@ class Batcher:
 
     def _next_batch(self) -> list[tuple[_Job, Any]]:
         """Take jobs off the queue, and pair each with its result or its exception."""
-        gathering = Gathering(self._keeper.model)
+        gathering = BatchBuilder(self._engine.model)
         done: list[tuple[_Job, Any]] = []
         joined: list[tuple[_Job, slice]] = []
         while self._queue and len(gathering) < MAX_BATCH and len(done) < MAX_BATCH:
@@ -84,7 +84,7 @@ class Batcher:
         if not joined:
             return done
         try:
-            answers = self._keeper.answer(gathering.batch())
+            answers = self._engine.answer(gathering.batch())
         except Exception as error:
             return done + [(job, error) for job, _ in joined]
         self._metrics.count_batch(answers)

@@ -11,10 +11,10 @@ from fastapi import Request
 from msgspec import Meta, Struct
 from pydantic_core import from_json
 
-from acclimate.data.cells import quoted
 from acclimate.errors import SampleError
+from acclimate.messages import quoted
 from acclimate.model import Model
-from acclimate.runtime.batch import Gathering
+from acclimate.runtime.batch import BatchBuilder
 from acclimate.server.replies import Refusal
 
 MB = 1 << 20
@@ -105,11 +105,11 @@ class Upload:
             raise Refusal(408, f"the body took over {UPLOAD_SECONDS} seconds to arrive") from None
         self._content = b"".join(pieces)
 
-    def add_one(self, gathering: Gathering, stream: str, adapt: bool) -> None:
+    def add_one(self, gathering: BatchBuilder, stream: str, adapt: bool) -> None:
         raw = _typed(self._json(), Sample).raw(self._images) if self._is_json else self._content
         gathering.add(stream, raw, self._key or None, adapt)
 
-    def add_many(self, gathering: Gathering) -> None:
+    def add_many(self, gathering: BatchBuilder) -> None:
         body = _typed(self._json(), Samples)
         for position, item in enumerate(body.samples):
             key = f"{self._key}\n{position}" if self._key else None

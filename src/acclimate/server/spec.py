@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from acclimate.data import ImagePreprocessor, TablePreprocessor
+from acclimate.modalities import ImagePreprocessor, TablePreprocessor
 from acclimate.model import Model
 from acclimate.runtime import Prediction
 from acclimate.runtime.records import Holdings

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from acclimate.evaluation import Samples
-from acclimate.method.bodies.image import Resampler
+from acclimate.data.samples import Samples
+from acclimate.nn.bodies.image import Resampler
 from acclimate.training.episodes import JUNK, Episodes
 
 Augmentation = Callable[[Episodes], Episodes]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.data import ImagePreprocessor
 from acclimate.errors import SettingError
+from acclimate.modalities import ImagePreprocessor
 from acclimate.training.export import to_onnx
 from acclimate.training.launch import speaks
 

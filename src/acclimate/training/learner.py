@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from acclimate.method import FastNetworks, Recurrence
-from acclimate.method.step import entropy
-from acclimate.method.unrolled import Unrolled
+from acclimate.nn import FastNetworks, Recurrence
+from acclimate.nn.step import entropy
+from acclimate.nn.unrolled import Unrolled
 from acclimate.training.episodes import JUNK, Episodes
 
 

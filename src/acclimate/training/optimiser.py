@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from acclimate.method.bodies import OwnBody
-from acclimate.method.layers import fast_bfloat16
+from acclimate.nn.bodies import OwnBody
+from acclimate.nn.layers import fast_bfloat16
 from acclimate.training.recipe import Recipe
 
 

@@ -5,7 +5,7 @@ import torch
 from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor
 
-from acclimate.evaluation import Samples
+from acclimate.data.samples import Samples
 from acclimate.evaluation.plan import owners
 from acclimate.model.model import Floats
 from acclimate.training.episodes import Ints

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from acclimate.evaluation import Samples, score
-from acclimate.method import FastNetworks, Networks, PaperNetworks, Recurrence
-from acclimate.method.bodies import Body, ImageBody, OwnBody, VectorBody, WindowBody
+from acclimate.data.samples import Samples
+from acclimate.evaluation import score
+from acclimate.nn import FastNetworks, Networks, PaperNetworks, Recurrence
+from acclimate.nn.bodies import Body, ImageBody, OwnBody, VectorBody, WindowBody
 from acclimate.training.augment import Augmentation, augmentation_for
 from acclimate.training.checkpoint import Checkpoint
 from acclimate.training.episodes import Episodes, EpisodeSampler

@@ -10,9 +10,10 @@ import pyarrow
 import pyarrow.parquet
 
 from acclimate.bench.datasets.base import Arrays, Benchmark, Splits, download
-from acclimate.data import ImagePreprocessor, prepare_all, read
-from acclimate.data.cells import listed
+from acclimate.data import read
 from acclimate.errors import DataError
+from acclimate.messages import listed
+from acclimate.modalities import ImagePreprocessor, prepare_all
 
 URL = (
     "https://huggingface.co/datasets/flwrlabs/femnist/resolve/"

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from acclimate.bench.methods.base import Rival, by_episode
 from acclimate.bench.methods.context import Contextual, shared_networks
 from acclimate.evaluation.scenarios import EPISODE
-from acclimate.method import PaperNetworks
-from acclimate.method.networks import Features
+from acclimate.nn import PaperNetworks
+from acclimate.nn.networks import Features
 from acclimate.training.run import Run
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.evaluation.samples import Predictor
+from acclimate.evaluation.predictor import Predictor
 from acclimate.evaluation.scenarios import EPISODE
 from acclimate.training.episodes import Episodes, Mix
 from acclimate.training.recipe import PRESETS

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.bench.methods.base import EPISODIC, Rival, swap
-from acclimate.method import FastNetworks, Networks
-from acclimate.method.networks import Features
-from acclimate.method.recall import Recall
+from acclimate.nn import FastNetworks, Networks
+from acclimate.nn.networks import Features
+from acclimate.nn.recall import Recall
 from acclimate.training.episodes import Episodes
 from acclimate.training.run import Run
 

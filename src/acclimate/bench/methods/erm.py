@@ -3,11 +3,11 @@
 from torch import Tensor, nn
 
 from acclimate.bench.methods.base import Rival
-from acclimate.method import FastNetworks
-from acclimate.method.bodies import Body
-from acclimate.method.fast import HIDDEN
-from acclimate.method.layers import Convolutional
-from acclimate.method.paper import check_size
+from acclimate.nn import FastNetworks
+from acclimate.nn.bodies import Body
+from acclimate.nn.fast import HIDDEN
+from acclimate.nn.layers import Convolutional
+from acclimate.nn.paper import check_size
 from acclimate.training.run import Run
 
 PAPER_HIDDEN = 200

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from acclimate.bench.methods.base import EPISODIC, Rival
 from acclimate.bench.methods.context import shared_networks
-from acclimate.method import Recurrence
-from acclimate.method.step import entropy
-from acclimate.method.unrolled import Unrolled
+from acclimate.nn import Recurrence
+from acclimate.nn.step import entropy
+from acclimate.nn.unrolled import Unrolled
 from acclimate.training.episodes import Episodes
 from acclimate.training.learner import Learner
 from acclimate.training.run import Run

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from acclimate.bench.methods.base import Rival
 from acclimate.bench.methods.erm import Erm
-from acclimate.method.step import entropy
+from acclimate.nn.step import entropy
 
 SUPPORTS = 20  # kept for each class: those of least entropy
 

@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from acclimate.data.cells import printable
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.sources import arrays
 from acclimate.data.table import Source
 from acclimate.errors import DataError
+from acclimate.messages import printable
 
 TEXT = (".csv", ".tsv", ".tab", ".txt")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from acclimate.data.cells import printable
 from acclimate.data.spools import SpooledArray
 from acclimate.data.table import MemoryTable, Table
 from acclimate.errors import DataError
+from acclimate.messages import printable
 
 UNPACKED_BYTES = 1 << 20  # at a time
 

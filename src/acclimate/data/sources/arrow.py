@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
-from acclimate.data.cells import MISSING, as_text, printable
+from acclimate.data.cells import MISSING, as_text
 from acclimate.data.dataset import Indices
 from acclimate.data.table import Table, block_rows
 from acclimate.errors import DataError
+from acclimate.messages import printable
 
 BATCH_ROWS = 64  # few, since a row may hold a photo
 

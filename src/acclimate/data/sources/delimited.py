@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from acclimate.data.cells import as_text, printable, quoted
+from acclimate.data.cells import as_text
 from acclimate.data.dataset import Indices
 from acclimate.data.sources.arrow import ArrowTable, characters
 from acclimate.data.sources.decimals import decimal_mark
@@ -23,6 +23,7 @@ from acclimate.data.sources.header import SEARCHED_ROWS, find_header
 from acclimate.data.sources.packed import PackedFile
 from acclimate.data.table import Source, Table, block_rows
 from acclimate.errors import DataError
+from acclimate.messages import printable, quoted
 
 SEPARATORS = ",;\t|"
 PARSED_BYTES = 1 << 20  # at a time; Arrow reads up to 32 times this ahead

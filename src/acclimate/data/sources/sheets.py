@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from acclimate.data.cells import as_text, listed, printable, quoted
+from acclimate.data.cells import as_text
 from acclimate.data.sources.header import find_header
 from acclimate.data.table import MemoryTable, Table
 from acclimate.errors import DataError
+from acclimate.messages import listed, printable, quoted
 
 
 def from_workbook(source: str, path: Path, key: str) -> Table:

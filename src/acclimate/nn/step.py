@@ -11,7 +11,7 @@ The learned c(0) is added where a sum is read, so a new stream's state is all ze
 import torch
 from torch import Tensor, nn
 
-from acclimate.method.networks import Masks, Networks
+from acclimate.nn.networks import Masks, Networks
 
 METHODS = ("uncertainty", "cumsum", "static")
 

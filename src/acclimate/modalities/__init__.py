@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.dataset import Dataset, Indices
-from acclimate.data.prepare.arrays import VectorPreprocessor, WindowPreprocessor
-from acclimate.data.prepare.base import Preprocessor
-from acclimate.data.prepare.images import ImagePreprocessor
-from acclimate.data.prepare.tables import TablePreprocessor
 from acclimate.data.scratch import on_disk
 from acclimate.errors import DataError
+from acclimate.modalities.arrays import VectorPreprocessor, WindowPreprocessor
+from acclimate.modalities.base import Preprocessor
+from acclimate.modalities.image import ImagePreprocessor
+from acclimate.modalities.table import TablePreprocessor
 
 __all__ = [
     "AnyPreprocessor",

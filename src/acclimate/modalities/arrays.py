@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import quoted
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.numeric import as_array, shaped
-from acclimate.data.prepare.base import (
+from acclimate.errors import SampleError
+from acclimate.messages import quoted
+from acclimate.modalities.base import (
     SURVEYED_SAMPLES,
     Batch,
     Batches,
@@ -18,9 +19,8 @@ from acclimate.data.prepare.base import (
     by_name,
     spread_out,
 )
-from acclimate.data.prepare.ranges import out_of_range
-from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
-from acclimate.errors import SampleError
+from acclimate.modalities.ranges import out_of_range
+from acclimate.modalities.scaling import Floats, Scaler, why_unusable
 
 FITTED_VALUES, SURVEYED_VALUES = 4_000_000, 250_000
 

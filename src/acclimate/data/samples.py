@@ -1,28 +1,18 @@
-"""The two things that scoring needs: a predictor, and samples prepared for it."""
+"""Prepared samples in streams: what training and scoring take."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.errors import DataError
-from acclimate.evaluation.plan import Ints
+
+Ints = NDArray[np.integer[Any]]
 
 EMBED_BATCH = 32
-
-
-class Predictor(Protocol):
-    """All that the evaluator asks of a method. A `Model` is one."""
-
-    @property
-    def looks_ahead(self) -> bool:
-        """Whether an answer may depend on later samples. If so, episodes are never padded."""
-
-    def predict_episodes(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Probabilities (B x T x K) and weights (B x T) for B new streams of T samples."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.errors import SettingError
-from acclimate.method.layers import Convolutional
-from acclimate.method.networks import Features, Masks, Networks
+from acclimate.nn.layers import Convolutional
+from acclimate.nn.networks import Features, Masks, Networks
 
 SMALLEST_SIDE = 16
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.method.bodies.base import Corrector, SteeredBody, Tame
-from acclimate.method.layers import Convolutional, convolution, dense, halving
+from acclimate.nn.bodies.base import Corrector, SteeredBody, Tame
+from acclimate.nn.layers import Convolutional, convolution, dense, halving
 
 MOST_LEVELS = 64  # keeps the state under 2 kB
 LAST_LENGTH = 16

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from acclimate.method import FastNetworks, PaperNetworks, Recurrence
-from acclimate.method.bodies import ImageBody, OwnBody, VectorBody, WindowBody
+from acclimate.nn import FastNetworks, PaperNetworks, Recurrence
+from acclimate.nn.bodies import ImageBody, OwnBody, VectorBody, WindowBody
 from acclimate.training.learner import Learner
 
 CLASSES = 4

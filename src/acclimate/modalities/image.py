@@ -11,8 +11,8 @@ from PIL import Image
 
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.pixels import as_image, is_array
-from acclimate.data.prepare.base import Batch, Batches, Preprocessor
 from acclimate.errors import DataError, SampleError
+from acclimate.modalities.base import Batch, Batches, Preprocessor
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.bodies import Body, ImageBody, SteeredBody
-from acclimate.method.guidance import Sketch, kinship_loss, trust_loss
-from acclimate.method.layers import MixedPrecision, silent_mlp
-from acclimate.method.networks import Features, Masks, Networks, Summer
-from acclimate.method.recall import PRIOR_MASS, REMARKS, Recall, trust_logit
+from acclimate.nn.bodies import Body, ImageBody, SteeredBody
+from acclimate.nn.guidance import Sketch, kinship_loss, trust_loss
+from acclimate.nn.layers import MixedPrecision, silent_mlp
+from acclimate.nn.networks import Features, Masks, Networks, Summer
+from acclimate.nn.recall import PRIOR_MASS, REMARKS, Recall, trust_logit
 
 DECAYS = (0.6, 0.88, 0.97)
 CUE, STYLE, HIDDEN = 32, 64, 256

@@ -10,9 +10,10 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 from PIL.ImageFile import ImageFile
 
-from acclimate.data.cells import folded, listed, matching
+from acclimate.data.cells import folded, matching
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.errors import SampleError
+from acclimate.messages import listed
 
 SURVEYED_SAMPLES = 5000
 

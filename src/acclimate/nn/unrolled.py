@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from acclimate.method.networks import Features, Masks
-from acclimate.method.step import Recurrence
+from acclimate.nn.networks import Features, Masks
+from acclimate.nn.step import Recurrence
 
 
 class Unrolled:

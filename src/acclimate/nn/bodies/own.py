@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from acclimate.errors import SettingError
-from acclimate.method.bodies.base import Body
-from acclimate.method.layers import fast_bfloat16
+from acclimate.nn.bodies.base import Body
+from acclimate.nn.layers import fast_bfloat16
 
 
 class OwnBody(Body):

@@ -29,7 +29,7 @@ def check_lifetimes(expire: float | None, keep_keys: float) -> None:
 
 
 @dataclass
-class Keeper:
+class Engine:
     """A model, the store of its streams, and the seconds for which states and keys are kept."""
 
     model: Model

@@ -8,9 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_level, as_number, natural_sorted, quoted
+from acclimate.data.cells import as_level, as_number
 from acclimate.data.dataset import Dataset, Indices, Texts, among
-from acclimate.data.prepare.base import (
+from acclimate.data.sources.arrays import as_column
+from acclimate.data.table import MemoryTable
+from acclimate.errors import SampleError
+from acclimate.messages import natural_sorted, quoted
+from acclimate.modalities.base import (
     SURVEYED_SAMPLES,
     Batch,
     Batches,
@@ -18,11 +22,8 @@ from acclimate.data.prepare.base import (
     by_name,
     spread_out,
 )
-from acclimate.data.prepare.ranges import out_of_range
-from acclimate.data.prepare.scaling import Floats, Scaler, why_unusable
-from acclimate.data.sources.arrays import as_column
-from acclimate.data.table import MemoryTable
-from acclimate.errors import SampleError
+from acclimate.modalities.ranges import out_of_range
+from acclimate.modalities.scaling import Floats, Scaler, why_unusable
 
 MOST_LEVELS = 32
 FITTED_ROWS = 200_000

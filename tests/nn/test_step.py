@@ -7,13 +7,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acclimate.method import METHODS, FastNetworks
-from acclimate.method.bodies import ImageBody, OwnBody, VectorBody, WindowBody
-from acclimate.method.bodies.image import Resampler
-from acclimate.method.guidance import trust_loss
-from acclimate.method.step import entropy
-from acclimate.method.unrolled import Unrolled
 from acclimate.model.model import STEP, open_graph
+from acclimate.nn import METHODS, FastNetworks
+from acclimate.nn.bodies import ImageBody, OwnBody, VectorBody, WindowBody
+from acclimate.nn.bodies.image import Resampler
+from acclimate.nn.guidance import trust_loss
+from acclimate.nn.step import entropy
+from acclimate.nn.unrolled import Unrolled
 from acclimate.training.episodes import Episodes
 from acclimate.training.export import parts_of, to_onnx
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.bodies.base import Corrector, SteeredBody
-from acclimate.method.layers import Convolutional, FlattenChannelsLast, convolution, dense, halving
+from acclimate.nn.bodies.base import Corrector, SteeredBody
+from acclimate.nn.layers import Convolutional, FlattenChannelsLast, convolution, dense, halving
 
 SMALLEST_SIDE = 20  # smaller images are enlarged, or the strides would leave nothing
 LAST_SIDE = 4

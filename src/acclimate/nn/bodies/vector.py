@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.bodies.base import Corrector, SteeredBody, Tame
-from acclimate.method.layers import dense
+from acclimate.nn.bodies.base import Corrector, SteeredBody, Tame
+from acclimate.nn.layers import dense
 
 MOST_LEVELS = 64  # keeps the state under 2 kB
 MOST_RAMPS = 512

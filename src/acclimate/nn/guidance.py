@@ -6,7 +6,7 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.method.networks import Summer
+from acclimate.nn.networks import Summer
 
 SKETCH_SIDE = 14
 RECENT = 1  # the sum of middling memory

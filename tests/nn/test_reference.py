@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from acclimate.method import PaperNetworks, Recurrence, layers
+from acclimate.nn import PaperNetworks, Recurrence, layers
 from acclimate.training.episodes import Episodes
 from acclimate.training.learner import Learner
 from benchmarks.reference import DROPOUT, PASSES, Reference, trainer

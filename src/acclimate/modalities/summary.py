@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from acclimate.data.cautions import cautions
-from acclimate.data.cells import listed, natural_sorted, quoted
 from acclimate.data.dataset import Dataset
-from acclimate.data.prepare import ImagePreprocessor, fit_preprocessor
-from acclimate.data.prepare.tables import MOST_LEVELS
+from acclimate.messages import listed, natural_sorted, quoted
+from acclimate.modalities import ImagePreprocessor, fit_preprocessor
+from acclimate.modalities.table import MOST_LEVELS
 
 SHOWN_COLUMNS = 30
 
