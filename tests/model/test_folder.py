@@ -8,6 +8,7 @@ import safetensors.numpy
 
 import acclimate
 from acclimate.model.model import WEIGHTS
+from tests.runtime.toys import vector_toy
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
         acclimate.load(folder)
 
 
-@pytest.mark.parametrize("renames", range(3))
+@pytest.mark.parametrize("renames", range(6))
 def test_an_interrupted_save_leaves_the_earlier_model(folder, table_model, monkeypatch, renames):
     earlier, replace, done = acclimate.load(folder), Path.replace, []
 
@@ -71,13 +72,41 @@ def test_an_interrupted_save_leaves_the_earlier_model(folder, table_model, monke
     assert acclimate.load(folder).id == earlier.id
 
 
-def test_saving_again_replaces_the_model_and_nothing_else(folder, table_model):
-    (folder / "notes.txt").write_text("mine")
-    acclimate.load(table_model).save(folder)
-    assert acclimate.load(folder).id == acclimate.load(table_model).id
-    assert {f.name for f in folder.iterdir()} == {f.name for f in table_model.iterdir()} | {
-        "notes.txt"
-    }
+def test_saving_over_a_model_keeps_it_and_the_users_files(tmp_path):
+    first, second, third = (vector_toy(seed=seed) for seed in range(3))
+    (tmp_path / "previous").mkdir()
+    for folder in tmp_path, tmp_path / "previous":
+        (folder / "notes.txt").write_text("mine")
+
+    def saved(model):
+        model.save(tmp_path)
+        return acclimate.load(tmp_path).id, acclimate.load(tmp_path / "previous").id
+
+    first.save(tmp_path)
+    assert saved(second) == saved(second) == (second.id, first.id)
+    assert saved(acclimate.load(tmp_path / "previous")) == (first.id, second.id)
+    assert saved(third) == (third.id, first.id)
+    for folder in tmp_path, tmp_path / "previous":
+        assert sorted(file.suffix for file in folder.glob("*.*")) == [".json", ".onnx", ".txt"]
+
+
+def test_a_damaged_model_does_not_displace_a_sound_one(tmp_path):
+    for seed in 0, 1:
+        vector_toy(seed=seed).save(tmp_path)
+    next(tmp_path.glob("*.onnx")).write_bytes(b"")
+    vector_toy(seed=2).save(tmp_path)
+    assert acclimate.load(tmp_path / "previous").id == vector_toy(seed=0).id
+
+
+def test_a_format_1_model_is_kept_as_its_release_wrote_it(tmp_path):
+    released = Path(__file__).parents[1] / "released/format-1/model"
+    folder = shutil.copytree(released, tmp_path / "model")
+    (folder / "manifest.json").chmod(0o600)
+    vector_toy().save(folder)
+    assert json.loads((folder / "manifest.json").read_text())["acclimate_format"] == 2
+    for file in released.iterdir():
+        assert (folder / "previous" / file.name).read_bytes() == file.read_bytes()
+    assert {file.stat().st_mode & 0o777 for file in folder.rglob("*.*")} == {0o600}
 
 
 def test_another_programs_manifest_is_not_overwritten(image_model, tmp_path):

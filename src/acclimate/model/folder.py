@@ -5,6 +5,7 @@ one rename. So a save that stops anywhere leaves the earlier model whole.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path, PurePath
 
@@ -14,8 +15,8 @@ from acclimate.errors import ModelError
 from acclimate.files import replacing
 from acclimate.model.manifest import Manifest
 
-FORMAT = 1
-MANIFEST = "manifest.json"
+FORMAT = 2
+MANIFEST, PREVIOUS = "manifest.json", "previous"
 
 
 class _Header(msgspec.Struct):
@@ -28,19 +29,40 @@ class _Index(_Header):
 
 
 def write(folder: Path, manifest: Manifest, parts: Mapping[str, bytes]) -> None:
-    earlier = check_writable(folder)
+    """Save a model. A different one that the folder holds is kept in its subfolder `PREVIOUS`."""
+    check_writable(folder)
     hashes = {name: sha256(content).hexdigest() for name, content in parts.items()}
-    files = {_file(folder, name, hashes[name]): content for name, content in parts.items()}
+    with suppress(ModelError):  # there is none, or it is damaged and no use to go back to
+        earlier, earlier_parts = read(folder)
+        if (_encoded(earlier), earlier_parts) != (_encoded(manifest), parts):
+            _store(folder / PREVIOUS, (folder / MANIFEST).read_bytes(), earlier_parts, folder)
     index = msgspec.json.format(msgspec.json.encode(_Index(FORMAT, hashes, manifest)))
+    _store(folder, index, parts, folder)
+
+
+def _store(folder: Path, index: bytes, parts: Mapping[str, bytes], like: Path) -> None:
+    replaced = _part_files(folder)
+    files = {_file(folder, name, sha256(part).hexdigest()): part for name, part in parts.items()}
     for file, content in {**files, folder / MANIFEST: index}.items():
-        with replacing(file) as draft:
+        with replacing(file, like=like / MANIFEST) as draft:
             draft.write_bytes(content)
-    for file in earlier - files.keys():
+    for file in replaced - files.keys():
         file.unlink(missing_ok=True)
 
 
-def check_writable(folder: Path) -> set[Path]:
-    """Refuse a place where saving would destroy other work; return the parts it would replace."""
+def _encoded(manifest: Manifest) -> bytes:
+    """Without the record of training, which decides no answer."""
+    return msgspec.json.encode(msgspec.structs.replace(manifest, training={}))
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a place where saving would destroy other work."""
+    if _part_files(folder):
+        _part_files(folder / PREVIOUS)
+
+
+def _part_files(folder: Path) -> set[Path]:
+    """Those that a save would replace."""
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file, and a model is saved as a folder")
     if not (folder / MANIFEST).exists():
