@@ -39,7 +39,7 @@ def test_sound_data_gets_no_warning(frame):
         (lambda f: f.assign(serial=range(600)), "'serial' is id-like"),
         (lambda f: f.assign(order=np.arange(600) // 4), "'order' is id-like"),
         (lambda f: f.assign(key=[f"k{k}" for k in range(600)]), "'key' is not used"),
-        (lambda f: f.assign(label=np.array(["up", "Up", "down"])[f.label]), "almost alike"),
+        (lambda f: f.assign(label=np.array(["1", "01", "2"])[f.label]), "almost alike"),
     ],
 )
 def test_each_problem_gets_its_own_warning(frame, change, warning):

@@ -67,10 +67,10 @@ def test_scales_come_from_the_given_samples_alone():
 
 def test_missing_constant_and_unseen_values():
     _, preprocessor = fitted("table")
-    assert (preprocessor.numeric, preprocessor.shape) == (3, (6,))
-    assert list(preprocessor.sample(ROW)[2:]) == [0, 0, 0, 1]
+    assert (preprocessor.numeric, preprocessor.shape) == (3, (8,))
+    assert list(preprocessor.sample(ROW)[2:]) == [0, 0, 0, 0, 0, 1]
     odd = {"wide": None, "gappy": None, "constant": 99, "colour": "green", "extra": []}
-    assert list(preprocessor.sample(odd)) == [0, 0, 0, 1, 0, 0]
+    assert list(preprocessor.sample(odd)) == [0, 0, 0, 1, 1, 0, 0, 0]
     shouted = {name.upper(): str(value) for name, value in ROW.items()}
     np.testing.assert_array_equal(preprocessor.sample(shouted), preprocessor.sample(ROW))
 

@@ -81,7 +81,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, conte
         (CLEAN.replace(",", ";").replace("4000", "4,000"), "row 3, column 'count': '4,000'"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("4000", "4.000"), "decimal commas"),
         (CLEAN.replace("-2.25", "inf"), "row 3, column 'temp': the value is infinite"),
-        (CLEAN + "Total,,9,9,\n", "row 6, column 'label': the label is missing"),
+        (CLEAN + ",1,9,9,\n", "row 6, column 'stream': the stream is missing"),
         (CLEAN + "a,b\n", "row 6: the header has 5 fields"),
         (CLEAN.replace("blue", '"blue'), "row 3: a quote is opened and never closed"),
         (CLEAN.replace("label", "class"), "no column 'label'.*'stream', 'class', 'temp'"),

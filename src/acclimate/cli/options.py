@@ -34,11 +34,33 @@ Window = Annotated[
 Ignore = Annotated[
     list[str] | None, Option(metavar="NAME", help="A column to leave out. Repeat it for more.")
 ]
+Gap = Annotated[
+    float | None, Option(metavar="STEP", help="No window crosses a longer step in time than this.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        metavar="TEXT",
+        help="A text that means a missing value, in place of NA, N/A, #N/A, NaN and null. "
+        "Repeat it for more.",
+    ),
+]
+Scores = Annotated[
+    str | None,
+    Option(metavar="PREFIX", help="Columns PREFIX+LABEL hold your own model's probabilities."),
+]
+TimeFormat = Annotated[
+    str | None, Option(metavar="F", help="How times are written, such as '%d/%m/%Y %H:%M'.")
+]
+Decimal = Annotated[str | None, Option(metavar="C", help="The decimal mark: '.' or ','.")]
+Encoding = Annotated[
+    str | None, Option(metavar="E", help="A text file's encoding, such as cp1252 or utf-16.")
+]
 
 # By their keywords in `read`. Those of the first group are also `read_for`'s.
-FILE_OPTIONS: dict[str, Any] = {}
+FILE_OPTIONS: dict[str, Any] = {"time_format": TimeFormat, "decimal": Decimal, "encoding": Encoding}
 DATA_OPTIONS = {"label": Label, "stream": Stream, "time": Time, "window": Window, "ignore": Ignore}
-DATA_OPTIONS |= FILE_OPTIONS
+DATA_OPTIONS |= {"gap": Gap, "missing": Missing, "scores": Scores} | FILE_OPTIONS
 
 Command = Callable[..., None]
 

@@ -9,12 +9,14 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET
 from numpy.typing import NDArray
 
 from acclimate.data import windows
 from acclimate.data.cells import as_id, matching
 from acclimate.data.dataset import Codebook, Dataset, Origin, Store, Texts
 from acclimate.data.inference import first_cell, whole_sample_column
+from acclimate.data.labels import usual_spellings
 from acclimate.data.numeric import as_array, shaped
 from acclimate.data.schema import Schema
 from acclimate.data.spools import SpooledArray, SpooledCells
@@ -36,7 +38,11 @@ def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[st
     if table.x is not None:
         _check_x(table, schema)
     features = [table.find(c.name, NEEDED) for c in schema.columns if table.x is None]
-    clock = None if schema.time is None else Clock(table, table.find(schema.time, NEEDED))
+    clock = (
+        None
+        if schema.time is None
+        else Clock(table, table.find(schema.time, NEEDED), schema.time_format or None)
+    )
 
     columns, times, shown = Columns(schema.columns), array("d"), SpooledCells()
     numbers = SpooledArray(np.int64)
@@ -72,7 +78,7 @@ def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[st
         source=source,
         names=stream.book.texts(),
         codes=np.asarray(stream.codes),
-        labels=label.texts() if label else None,
+        labels=label.texts(schema) if label else None,
         times=np.asarray(times) if clock else None,
         origin=Origin(
             store=store,
@@ -98,7 +104,7 @@ def vector_of(cell: Any) -> NDArray[Any]:
 
 
 class _Ids:
-    """The column of streams or of labels, in which no cell may be empty."""
+    """The column of streams or of labels, in which only a label may be missing."""
 
     def __init__(self, table: Source, name: str, role: str) -> None:
         self.name, self._role = table.find(name, f"for the {role}"), role
@@ -106,11 +112,17 @@ class _Ids:
 
     def add(self, block: Table) -> None:
         texts, codes = block.coded(self.name, as_id)
-        block.blame((texts == "")[codes], self.name, f"the {self._role} is missing")
+        if self._role == "stream":
+            block.blame((texts == "")[codes], self.name, "the stream is missing")
         self.codes.frombytes(self.book.recode(texts, codes).tobytes())
 
-    def texts(self) -> Texts:
-        return self.book.texts()[np.asarray(self.codes)]
+    def texts(self, schema: Schema) -> Texts:
+        texts = self.book.texts()
+        if schema.missing is not UNSET:
+            counts = dict(zip(texts, np.bincount(self.codes), strict=True))
+            usual = usual_spellings(counts, schema.missing)
+            texts = np.array([usual[text] for text in texts], object)
+        return texts[np.asarray(self.codes)]
 
 
 def _whole_samples(table: Source, schema: Schema, faults: dict[int, str]) -> Store:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from acclimate.data.dataset import Dataset, Indices, factorize
 from acclimate.data.inference import IGNORED
+from acclimate.data.schema import Column
 from acclimate.messages import counted, listed, quoted
 
 FEW_STREAMS = 10
@@ -21,6 +22,7 @@ CHECKED_ROWS = 5000
 
 def cautions(data: Dataset) -> list[str]:
     """Warnings for people, each one line."""
+    data = data if data.labels is None else data.labelled()
     streams = data.rows_by_stream()
     found = [*_about_streams(streams), *_near_twins("streams", streams)]
     classes = None
@@ -100,6 +102,8 @@ def _about_columns(data: Dataset, classes: Indices, streams: dict[str, Indices])
     chosen = np.random.default_rng(0).permutation(len(data))[:CHECKED_ROWS]
     longest = data.raw(max(streams.values(), key=len, default=chosen)[:CHECKED_ROWS])
     for name, cells in data.raw(chosen).items():
+        if Column(name, "score") in data.schema.columns:
+            continue
         numeric = cells.dtype.kind == "f"
         values = cells if numeric else factorize(cells)[1]
         if numeric and _counts_rows(values, longest[name]):

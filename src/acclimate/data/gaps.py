@@ -43,7 +43,7 @@ def _with_rate(log: Dataset, steps: NDArray[np.float64]) -> Schema:
     low, usual, high = _quartiles(steps)
     if schema.interval is None:
         # One lost row of a steady clock is a gap; a clock that jitters gets more room.
-        gap = max(1.5 * usual, high + 3 * (high - low))
+        gap = schema.gap or max(1.5 * usual, high + 3 * (high - low))
         return msgspec.structs.replace(
             schema, interval=float(f"{usual:.4g}"), gap=float(f"{gap:.4g}")
         )

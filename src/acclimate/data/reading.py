@@ -7,16 +7,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+import numpy as np
+from msgspec import UNSET, structs
+from numpy.typing import NDArray
 
 from acclimate.data.assembly import assemble, vector_of
 from acclimate.data.cells import as_text, matching
 from acclimate.data.dataset import Dataset
 from acclimate.data.folders import read_folder
 from acclimate.data.inference import IGNORED, feature_columns, first_cell, whole_sample_column
+from acclimate.data.labels import MISSING
 from acclimate.data.schema import Kind, Schema
+from acclimate.data.scores import with_scores
 from acclimate.data.sources import open_table
 from acclimate.data.table import Table
+from acclimate.data.times import Clock
 from acclimate.errors import DataError, SettingError
 from acclimate.messages import listed, option, printable, quoted
 
@@ -36,6 +41,12 @@ def read(
     time: str | None = None,
     window: int | None = None,
     ignore: str | Iterable[str] | None = None,
+    gap: float | None = None,
+    missing: str | Iterable[str] | None = None,
+    scores: str | None = None,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read labelled samples from a path, a DataFrame, an Arrow table or a mapping of arrays.
 
@@ -50,10 +61,12 @@ def read(
     if _is_folder(source):
         if time is not None or window is not None:
             raise SettingError("--time and --window need a table; a folder of images has no time")
+        if scores is not None:
+            raise SettingError(f"{option('scores')} needs a table; a folder has no columns")
         if ignore:
             raise SettingError(f"{option('ignore')} needs a table; a folder has no columns")
         return _announced(read_folder(Path(source), Schema(kind="image"), labelled=True))
-    with open_table(source, stream) as opened:
+    with open_table(source, stream, decimal, encoding) as opened:
         table = opened.whole()
         roles = Schema(
             kind="table",
@@ -61,17 +74,33 @@ def read(
             label=table.find(label, FOR_THE_LABEL),
             time=None if time is None else table.find(as_text(time), f"for {option('time')}"),
             window=window,
+            gap=gap,
+            missing=(missing,)
+            if isinstance(missing, str)
+            else tuple(MISSING if missing is None else missing),
+            time_format=time_format or UNSET,
         )
         if len({roles.label, roles.stream, roles.time}) < 3:
             raise SettingError("the label, the stream and the time must be different columns")
         if not len(table):
             raise table.empty()
         ignored = _ignored(table, roles, ignore)
+        if scores is not None:
+            roles, unused = with_scores(table, roles, scores, ignored)
+            ignored |= unused
         schema, left_out = _infer(table, roles, ignored)
         return _announced(assemble(table, schema, True, ignored | left_out))
 
 
-def read_for(schema: Schema, source: Any, *, labelled: bool) -> Dataset:
+def read_for(
+    schema: Schema,
+    source: Any,
+    *,
+    labelled: bool,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Dataset:
     """Read new data as a model's own was read. Without labels, bad cells fail only their sample."""
     if isinstance(source, Dataset):
         return _checked(schema, source, labelled)
@@ -79,10 +108,24 @@ def read_for(schema: Schema, source: Any, *, labelled: bool) -> Dataset:
         if schema.kind != "image":
             raise DataError(f"{printable(str(source))} is a folder, but the model takes no images")
         return _announced(read_folder(Path(source), structs.replace(schema, time=None), labelled))
-    with open_table(source, schema.stream) as table:
+    if time_format:
+        schema = structs.replace(schema, time_format=time_format)
+    with open_table(source, schema.stream, decimal, encoding) as table:
         if table.x is not None and schema.window and not matching(schema.time or "", table.names):
             schema = structs.replace(schema, time=None)  # windows cut already need no row times
         return _announced(assemble(table, schema, labelled, {}))
+
+
+def times_of(schema: Schema, columns: Any) -> NDArray[np.float64] | None:
+    """The times of a DataFrame or a dict of columns, NaN where one is unusable.
+
+    `None` if the model has no time column, or `columns` lack it.
+    """
+    with open_table(columns, schema.stream) as table:
+        if schema.time is None or not matching(schema.time, table.names):
+            return None
+        clock = Clock(table, table.find(schema.time, ""), schema.time_format or None)
+        return np.concatenate([[], *(clock.read(block)[0] for block in table.blocks([clock.name]))])
 
 
 def _is_folder(source: Any) -> bool:
@@ -109,12 +152,14 @@ def _ignored(table: Table, roles: Schema, names: Iterable[str]) -> dict[str, str
 
 def _infer(table: Table, roles: Schema, ignored: Iterable[str]) -> tuple[Schema, dict[str, str]]:
     """The whole schema, and why each column that it does not use is left out."""
-    taken = {roles.label, roles.stream, roles.time, *ignored}
+    taken = {roles.label, roles.stream, roles.time, *ignored, *(c.name for c in roles.columns)}
     names = [name for name in table.names if name not in taken]
     found = (_kind_of_x(table), "x") if table.x is not None else whole_sample_column(table, names)
     if found is None:
         return _infer_features(table, roles, names)
     kind, name = found
+    if roles.scores:
+        raise SettingError(f"{option('scores')} needs a table, but {table.source} holds {kind}s")
     if roles.window:
         raise SettingError(f"--window cuts a log of rows, but {table.source} holds whole {kind}s")
     shape = None
@@ -127,7 +172,7 @@ def _infer(table: Table, roles: Schema, ignored: Iterable[str]) -> tuple[Schema,
 
 def _infer_features(table: Table, roles: Schema, names: list[str]) -> tuple[Schema, dict[str, str]]:
     columns, left_out = feature_columns(table, names)
-    schema = roles
+    schema, columns = roles, [*columns, *roles.columns]
     if roles.window:
         left_out |= {c.name: "a log's channels are numbers" for c in columns if c.type != "number"}
         columns = [column for column in columns if column.type == "number"]

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 Kind = Literal["image", "table", "vector", "window"]
 
 
 class Column(Struct, frozen=True):
     name: str
-    type: Literal["number", "category"]
+    type: Literal["number", "category", "score"]
 
 
 class Schema(Struct, frozen=True, kw_only=True):
@@ -23,3 +23,8 @@ class Schema(Struct, frozen=True, kw_only=True):
     shape: tuple[int, ...] | None = None  # of one vector or window
     interval: float | None = None  # a log's usual step in time; seconds if the times are dates
     gap: float | None = None  # a longer step than this ends a window
+    # Format 1 has none of the fields below.
+    missing: tuple[str, ...] | UnsetType = UNSET  # texts that mean what an empty cell does
+    # Each label, and the column of its probability; "" for the one that takes the rest.
+    scores: tuple[tuple[str, str], ...] | UnsetType = UNSET
+    time_format: str | UnsetType = UNSET

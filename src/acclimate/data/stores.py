@@ -51,14 +51,14 @@ class Columns:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self._levels = {column.name: Codebook() for column in columns if column.type != "number"}
+        self._levels = {column.name: Codebook() for column in columns if column.type == "category"}
         self.rows = SpooledArray(np.float64, (len(columns),))  # a level is held as its code
 
     def add(self, block: Table, names: Sequence[str]) -> None:
         """`names` are the block's own spellings of the columns."""
         values = [
             block.numbers(name)
-            if column.type == "number"
+            if column.type != "category"
             else self._levels[column.name].recode(*block.coded(name, as_level))
             for column, name in zip(self._columns, names, strict=True)
         ]

@@ -29,8 +29,8 @@ _CLOCK = re.compile(r"[ T](?=\d\d?:\d\d)|(?<=\d{4}-\d\d-\d\d)[ T](?=\d\d$)")
 class Clock:
     """Reads a time column block by block. What its texts mean is decided for the whole of it."""
 
-    def __init__(self, table: Source, name: str) -> None:
-        self.name, self._table = name, table
+    def __init__(self, table: Source, name: str, form: str | None) -> None:
+        self.name, self._table, self._form = name, table, form
         self._dated: bool | None = None  # until the first block
 
     def read(self, block: Table) -> tuple[NDArray[np.float64], Any]:
@@ -39,7 +39,9 @@ class Clock:
         stamps = plain is not None and plain.dtype.kind == "M"
         if self._dated is None:
             self._dated = stamps or holds_dates(self._opening(block))
-        if plain is not None and stamps == self._dated:
+        if self._form and not stamps:
+            times = block.converted(name, partial(_formatted, self._form))
+        elif plain is not None and stamps == self._dated:
             times = (plain - EPOCH) / np.timedelta64(1, "s") if stamps else block.numbers(name)
         elif self._dated:
             times = block.converted(name, partial(_seconds, self._day_format))
@@ -117,6 +119,13 @@ def _elapsed(table: Table, cell: Any) -> float:
     raise SampleError(
         f"{quoted(as_text(cell))} is neither a number nor a date such as 2024-01-31 09:30:00"
     )
+
+
+def _formatted(form: str, cell: Any) -> float:
+    with suppress(ValueError):
+        moment = datetime.strptime(as_text(cell), form)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    raise SampleError(f"{quoted(as_text(cell))} is not a time written as {form}")
 
 
 def _seconds(day_format: str, cell: Any) -> float:

@@ -1,7 +1,7 @@
 """Raw samples to the arrays that the networks take; the same code in training and serving."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,16 +33,23 @@ CHUNK_VALUES = 1 << 20
 
 
 def fit_preprocessor(
-    data: Dataset, *, largest_side: int = 48, images: ImagePreprocessor | None = None
+    data: Dataset,
+    *,
+    largest_side: int = 48,
+    images: ImagePreprocessor | None = None,
+    labels: Sequence[str] | None = None,
 ) -> AnyPreprocessor:
-    """Learn sizes, scales and levels from `data` alone. `images` overrides that for images."""
+    """Learn sizes, scales and levels from `data` alone. `images` overrides that for images.
+
+    `labels` are the model's, for which a row's scores are taken; by default, all that were read.
+    """
     if not len(data):
         raise DataError(f"{data.source}: there are no samples to learn from")
     match data.schema.kind:
         case "image":
             return images or ImagePreprocessor.fit(data, largest_side)
         case "table":
-            return TablePreprocessor.fit(data)
+            return TablePreprocessor.fit(data, labels)
         case "vector":
             return VectorPreprocessor.fit(data)
         case "window":

@@ -38,6 +38,11 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         """How many leading entries of a sample's first axis are scaled measurements."""
         return self.shape[0]
 
+    @property
+    def score_count(self) -> int:
+        """How many last entries of a sample are log-probabilities from the user's own model."""
+        return 0
+
     def sample(self, raw: Any) -> NDArray[Any]:
         """Prepare one raw sample. Raises `SampleError`."""
         raise NotImplementedError

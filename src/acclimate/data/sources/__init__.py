@@ -18,10 +18,12 @@ SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @contextmanager
-def open_table(source: Any, key: str) -> Iterator[Source]:
+def open_table(
+    source: Any, key: str, decimal: str | None = None, encoding: str | None = None
+) -> Iterator[Source]:
     """`key` names a column that must be there. It tells a header row from a title above it."""
     if isinstance(source, str | PathLike):
-        with _open_file(Path(source), key) as table:
+        with _open_file(Path(source), key, decimal, encoding) as table:
             table.folder = Path(source).absolute().parent
             yield table
     elif isinstance(source, Mapping):
@@ -40,7 +42,7 @@ def open_table(source: Any, key: str) -> Iterator[Source]:
 
 
 @contextmanager
-def _open_file(path: Path, key: str) -> Iterator[Source]:
+def _open_file(path: Path, key: str, decimal: str | None, encoding: str | None) -> Iterator[Source]:
     name, suffix = printable(str(path)), path.suffix.lower()
     if not path.is_file():
         raise DataError(f"{name}: no such file or folder")
@@ -60,7 +62,7 @@ def _open_file(path: Path, key: str) -> Iterator[Source]:
     elif suffix in TEXT or (suffix in COMPRESSED and Path(path.stem).suffix.lower() in TEXT):
         from acclimate.data.sources import delimited
 
-        yield delimited.TextFile(name, path, key)
+        yield delimited.TextFile(name, path, key, decimal, encoding)
     elif suffix in SUFFIXES:
         raise DataError(
             f"{name} is a single image; give a folder that holds it as STREAM/IMAGE to predict, "

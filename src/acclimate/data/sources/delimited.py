@@ -33,15 +33,18 @@ BLOCK_BYTES = 16 << 20
 class TextFile(Source):
     """Parsed anew, a block at a time, whenever it is gone through."""
 
-    def __init__(self, source: str, path: Path, key: str) -> None:
+    def __init__(
+        self, source: str, path: Path, key: str, decimal: str | None, encoding: str | None
+    ) -> None:
+        self._encoding = encoding or "utf-8"
         with _explained(source):
             self._file = PackedFile(path)
-            self._separator, self._skipped, self._header = _layout(self._file, key)
+            self._separator, self._skipped, self._header = _layout(self._file, key, encoding)
         if not self._header:
             raise DataError(f"{source} is empty")
         super().__init__(source, [as_text(name) for name in self._header])
         with _explained(source):
-            self._decimal = decimal_mark(self._file, self._separator, self._columns)
+            self._decimal = decimal or decimal_mark(self._file, self._separator, self._columns)
 
     def blocks(self, names: Sequence[str]) -> Iterator[Table]:
         return (self._table(data, rows) for data, rows in self._parts())
@@ -104,7 +107,11 @@ class TextFile(Source):
 
         names = [str(k) for k in range(len(self.names))]
         reading = pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=self._skipped, use_threads=False, block_size=PARSED_BYTES
+            column_names=names,
+            skip_rows=self._skipped,
+            use_threads=False,
+            block_size=PARSED_BYTES,
+            encoding=self._encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self._separator,
@@ -142,9 +149,9 @@ def _explained(source: str) -> Iterator[None]:
         raise DataError(f"{source} cannot be read as a table: {printable(str(error))}") from None
 
 
-def _layout(file: PackedFile, key: str) -> tuple[str, int, list[str]]:
+def _layout(file: PackedFile, key: str, encoding: str | None) -> tuple[str, int, list[str]]:
     """The separator that gives the best header, the number of lines above it, and its names."""
-    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as text:
+    with io.TextIOWrapper(file.open(), encoding=encoding or "utf-8-sig") as text:
         lines = list(islice(text, SEARCHED_ROWS))
     layouts = []
     for separator in SEPARATORS:
