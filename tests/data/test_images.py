@@ -11,6 +11,7 @@ from PIL import Image
 
 from acclimate import DataError, SampleError, modalities
 from acclimate.data import read, read_for, spools
+from acclimate.data.pixels import pixel_count
 from acclimate.modalities import ImagePreprocessor, fit_preprocessor, prepare_all
 
 GREY = ImagePreprocessor(1, 6, 8, native_size=(6, 8))
@@ -126,6 +127,12 @@ def claiming(side):
 def test_an_unusable_image_names_its_cause(raw, message):
     with pytest.raises(SampleError, match=message):
         GREY.sample(raw)
+
+
+def test_pixels_are_counted_from_the_header_alone():
+    assert pixel_count(encoded(PIXELS, "JPEG")) == 48
+    assert pixel_count(claiming(7000)) == 49_000_000
+    assert [pixel_count(raw) for raw in (b"", b"junk", claiming(9000), claiming(60_000))] == [0] * 4
 
 
 def test_a_broken_image_fails_alone_when_predicting(tmp_path):

@@ -24,6 +24,16 @@ def is_array(raw: Any) -> bool:
     return not isinstance(raw, Image.Image | bytes | bytearray | memoryview | PathLike | dict)
 
 
+def pixel_count(encoded: bytes) -> int:
+    """What decoding an image file would cost, from its header: 0 if it is refused undecoded."""
+    try:
+        with Image.open(BytesIO(encoded), formats=FORMATS) as image:
+            count = image.width * image.height
+    except Exception:  # decoding names the cause
+        return 0
+    return count if count <= MAX_PIXELS else 0
+
+
 def as_image(raw: Any, bits: int = 16) -> Image.Image:
     """An image in mode L or RGB. Text is never taken for a path, as it may be a client's.
 
