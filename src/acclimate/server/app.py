@@ -15,34 +15,35 @@ from acclimate.errors import SampleError, StoreError
 from acclimate.runtime import Streams
 from acclimate.runtime.batch import stream_id
 from acclimate.runtime.records import holdings
-from acclimate.server import spec
-from acclimate.server.batcher import Batcher
-from acclimate.server.bodies import Upload, Uploads
-from acclimate.server.gate import Access, Gate
-from acclimate.server.health import Health
+from acclimate.server import openapi
+from acclimate.server.auth import Access
+from acclimate.server.batching import Batcher
 from acclimate.server.metrics import Metrics
-from acclimate.server.replies import Outcomes, Refusal, refusal, reply
+from acclimate.server.middleware import Middleware
+from acclimate.server.readiness import StoreProbe
+from acclimate.server.replies import Outcomes, refusal, reply
+from acclimate.server.requests import Upload, Uploads
 
 STREAM = "/v1/streams/{id:path}"
 
 
 def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     model, store = streams.model, streams.store
-    metrics, health = Metrics(model), Health(store)
+    metrics, probe = Metrics(model), StoreProbe(store)
     batcher, uploads = Batcher(streams.engine, metrics), Uploads(model, max_queue)
     metrics.queue.set_function(lambda: uploads.count)
-    docs = spec.operations(model)
+    docs = openapi.operations(model)
 
     app = FastAPI(
         title="Acclimate",
         summary=f"Model {model.id}, which adapts to each stream from its unlabelled samples.",
         version=version("acclimate"),
-        lifespan=health.watching,
+        lifespan=probe.watching,
         redoc_url=None,
         redirect_slashes=False,
     )
     app.router.route_class = _DirectRoute
-    app.add_middleware(Gate, access, metrics)
+    app.add_middleware(Middleware, access, metrics)
 
     async def answer_one(request: Request, adapt: bool) -> Response:
         stream = _stream(request)
@@ -92,7 +93,7 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     @app.get("/healthz")
     async def healthz(request: Request) -> Response:
         """200 if a write to the store commits, else 503."""
-        await health.check()
+        await probe.check()
         return reply({"status": "ok", "model": model.id})
 
     @app.get("/metrics", name="metrics", response_class=Response)
@@ -102,20 +103,20 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
 
     async def refuse(_: Request, error: Exception) -> Response:
         match error:
-            case Refusal():
-                return refusal(error.status, str(error))
-            case HTTPException():
+            case HTTPException(status_code=404 | 405):
                 return refusal(error.status_code, f"{error.detail}; /docs lists the routes")
+            case HTTPException():
+                return refusal(error.status_code, error.detail)
             case StoreError():
-                health.report(error)  # the cause names the store, so it goes to the log only
+                probe.report(error)  # the cause names the store, so it goes to the log only
                 return refusal(503, "the stream store cannot be used just now; retry shortly")
         return refusal(422, str(error))
 
-    for kind in Refusal, HTTPException, StoreError, SampleError:
+    for kind in HTTPException, StoreError, SampleError:
         app.add_exception_handler(kind, refuse)
 
     generated = app.openapi
-    app.openapi = lambda: generated() | {"components": spec.components()}  # type: ignore[method-assign]
+    app.openapi = lambda: generated() | {"components": openapi.components()}  # type: ignore[method-assign]
     return app
 
 

@@ -14,14 +14,6 @@ _ADVICE = {
 }
 
 
-class Refusal(Exception):
-    """A request that is not carried out."""
-
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
 class Problem(msgspec.Struct):
     """Why a request was refused."""
 

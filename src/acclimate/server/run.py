@@ -15,7 +15,7 @@ from acclimate.errors import SettingError
 from acclimate.model import Model
 from acclimate.runtime import Streams
 from acclimate.server.app import create_app
-from acclimate.server.gate import Access
+from acclimate.server.auth import Access
 
 log = logging.getLogger(__name__)
 

@@ -1,20 +1,16 @@
-"""What every request passes first: who may ask, and the clock and count of replies."""
+"""Who may ask."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
-from time import perf_counter
 from urllib.parse import urlsplit
 
 from fastapi import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from acclimate.errors import SettingError
-from acclimate.server.metrics import Metrics
 from acclimate.server.replies import refusal
 
-PUBLIC = {"/healthz", "/docs", "/openapi.json"}
 TOKEN_VARIABLE = "ACCLIMATE_TOKEN"
 
 
@@ -47,30 +43,6 @@ class Access:
                 f"no other web page; set {TOKEN_VARIABLE}, or pass --no-auth",
             )
         return None
-
-
-class Gate:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self._app, self._access, self._metrics = app, access, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        # Route on the path as it was sent. Decoded, "a%0A" would match as "a", and ids that are
-        # not UTF-8 would all become one.
-        path = scope["path"] = scope["raw_path"].decode("latin-1")
-        arrived = perf_counter()
-
-        async def counted(message: Message) -> None:
-            if status := message.get("status"):
-                if status >= 400:
-                    self._metrics.refusals.labels(status).inc()
-                if path.startswith("/v1/"):
-                    self._metrics.latency.observe(perf_counter() - arrived)
-            await send(message)
-
-        refused = None if path in PUBLIC else self._access.refuse(dict(scope["headers"]))
-        return await (refused or self._app)(scope, receive, counted)
 
 
 def is_loopback(host: str) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 from fastapi import Request
 from msgspec import Meta, Struct
 from pydantic_core import from_json
+from starlette.exceptions import HTTPException
 
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
 from acclimate.model import Model
 from acclimate.runtime.batch import BatchBuilder
-from acclimate.server.replies import Refusal
 
 MB = 1 << 20
 MAX_IMAGE, MAX_JSON = 32 * MB, 4 * MB  # parsed JSON can take 25 times its size
@@ -71,7 +71,9 @@ class Upload:
 
     def __enter__(self) -> "Upload":
         if self._uploads.count >= self._uploads.max_count:
-            raise Refusal(429, f"{self._uploads.count} requests are waiting already; retry shortly")
+            raise HTTPException(
+                429, f"{self._uploads.count} requests are waiting already; retry shortly"
+            )
         self._uploads.count += 1
         return self
 
@@ -91,7 +93,7 @@ class Upload:
                 while more:
                     message = await self._request.receive()
                     if message["type"] != "http.request":
-                        raise Refusal(400, "the body was cut short")
+                        raise HTTPException(400, "the body was cut short")
                     piece, more = message.get("body", b""), message.get("more_body", False)
                     if not self._size:  # curl and others label JSON as a form unless told
                         self._is_json |= piece.lstrip()[:1] in (b"{", b"[")
@@ -99,10 +101,12 @@ class Upload:
                     self._uploads.size += len(piece)
                     self._check_size(max(declared, self._size))
                     if self._uploads.size > MAX_HELD:
-                        raise Refusal(429, "too much data is waiting already; retry shortly")
+                        raise HTTPException(429, "too much data is waiting already; retry shortly")
                     pieces.append(piece)
         except TimeoutError:
-            raise Refusal(408, f"the body took over {UPLOAD_SECONDS} seconds to arrive") from None
+            raise HTTPException(
+                408, f"the body took over {UPLOAD_SECONDS} seconds to arrive"
+            ) from None
         self._content = b"".join(pieces)
 
     def add_one(self, gathering: BatchBuilder, stream: str, adapt: bool) -> None:
@@ -125,7 +129,7 @@ class Upload:
             ("a JSON", self._uploads.max_json) if self._is_json else ("an image", MAX_IMAGE)
         )
         if size > limit:
-            raise Refusal(413, f"{kind} body may have up to {limit:,} bytes")
+            raise HTTPException(413, f"{kind} body may have up to {limit:,} bytes")
 
     def _json(self) -> Any:
         # Unlike msgspec's, this parser takes Python's NaN, so that one spoils only its own sample.

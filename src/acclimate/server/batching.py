@@ -10,12 +10,13 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, NamedTuple
 
+from starlette.exceptions import HTTPException
+
 from acclimate.errors import SampleError
 from acclimate.runtime import Prediction
 from acclimate.runtime.batch import BatchBuilder
 from acclimate.runtime.engine import Engine
 from acclimate.server.metrics import Metrics
-from acclimate.server.replies import Refusal
 
 MAX_BATCH = 256  # samples after which no further request joins a batch
 MAX_WAIT = 10  # seconds; past that, the client has probably given up
@@ -70,13 +71,15 @@ class Batcher:
             job, start = self._queue.popleft(), len(gathering)
             try:
                 if monotonic() - job.queued > MAX_WAIT:
-                    raise Refusal(429, f"the request waited over {MAX_WAIT} seconds; retry shortly")
+                    raise HTTPException(
+                        429, f"the request waited over {MAX_WAIT} seconds; retry shortly"
+                    )
                 result = job.work(gathering)
             except Exception as error:
                 gathering.truncate(start)
                 # Without its traceback, which would keep the parsed body in memory.
                 unusable = isinstance(error, SampleError)
-                done.append((job, Refusal(422, str(error)) if unusable else error))
+                done.append((job, HTTPException(422, str(error)) if unusable else error))
                 continue
             if job.alone:
                 return [*done, (job, result)]

@@ -9,8 +9,8 @@ from acclimate.modalities import ImagePreprocessor, TablePreprocessor
 from acclimate.model import Model
 from acclimate.runtime import Prediction
 from acclimate.runtime.records import Holdings
-from acclimate.server.bodies import Sample, Samples, StreamSample
 from acclimate.server.replies import Outcomes, Problem
+from acclimate.server.requests import Sample, Samples, StreamSample
 
 _STATUSES = {
     401: "The bearer token is missing or wrong.",

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS, LOG_SECONDS = 60, 10
 
 
-class Health:
+class StoreProbe:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._probe: asyncio.Task[None] | None = None
