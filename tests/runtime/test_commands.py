@@ -20,10 +20,8 @@ from typer.testing import CliRunner
 import acclimate
 from acclimate import DataError, SettingError, StoreError, Streams
 from acclimate.cli import app
-from acclimate.data import spools
-from acclimate.data.sources import delimited
 from acclimate.modalities import fit_preprocessor
-from acclimate.runtime import lanes, ledger
+from acclimate.runtime import batching, results
 from acclimate.runtime.job import predict_file
 from acclimate.runtime.output import writer_for
 from tests.runtime.toys import (
@@ -43,12 +41,12 @@ COLUMNS = ["stream", "prediction", "confidence", "weight", "seen", "error"]
 KILLED_AFTER_TWO_COMMITS = """
 import os, signal
 from acclimate.cli import main
-from acclimate.runtime import keeper, lanes
-lanes.MAX_ROWS, answer, calls = 16, keeper.Engine.answer, []
+from acclimate.runtime import engine, batching
+batching.MAX_ROWS, answer, calls = 16, engine.Engine.answer, []
 def dying(*arguments):
     calls.append(answer(*arguments))
     return calls[-1] if len(calls) < 2 else os.kill(os.getpid(), signal.SIGKILL)
-keeper.Engine.answer = dying
+engine.Engine.answer = dying
 main()
 """
 
@@ -214,8 +212,8 @@ def test_a_mistyped_store_is_not_made(tmp_path):
 
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
 def test_threads_and_blocks_keep_input_order_and_each_errors_row(monkeypatch, out):
-    monkeypatch.setattr(ledger, "BLOCK_ROWS", 70)
-    monkeypatch.setattr(lanes, "MAX_ROWS", 50)
+    monkeypatch.setattr(results, "BLOCK_BYTES", 1400)
+    monkeypatch.setattr(batching, "MAX_ROWS", 50)
     ids, x = np.random.default_rng(0).geometric(0.05, 600).astype(str), vectors(600)
     x[[5, 400]] = np.nan
     np.savez("in.npz", x=x, stream=ids)
@@ -231,8 +229,7 @@ def test_threads_and_blocks_keep_input_order_and_each_errors_row(monkeypatch, ou
     np.testing.assert_allclose(table.confidence[good], probabilities.max(1), atol=1e-5)
 
 
-def test_a_long_file_costs_a_few_bytes_a_row(tmp_path, monkeypatch):
-    monkeypatch.setattr(spools, "IN_MEMORY_BYTES", 0)
+def test_a_long_file_costs_a_few_bytes_a_row(tmp_path):
     peaks = []
     for count in 40_000, 140_000:
         np.savez("in.npz", x=vectors(count), stream=(np.arange(count) % 500).astype(str))
@@ -243,8 +240,7 @@ def test_a_long_file_costs_a_few_bytes_a_row(tmp_path, monkeypatch):
     assert peaks[1] - peaks[0] < 30 * 100_000
 
 
-def test_a_bad_last_row_changes_no_stream(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "PARSED_BYTES", 100)
+def test_a_bad_last_row_changes_no_stream(tmp_path):
     (tmp_path / "in.csv").write_text("stream,x\n" + 'a,"[1,2,3,4]"\n' * 300 + "a,b,c\n")
     with pytest.raises(DataError, match="row 302"):
         run("predict model in.csv --out out.csv --state s.db")

@@ -14,7 +14,7 @@ from PIL import Image
 
 from acclimate import DataError, SampleError, SettingError, StoreError, Streams, load, read
 from acclimate.modalities import fit_preprocessor
-from acclimate.runtime import lanes, records, waves
+from acclimate.runtime import batching, records
 from tests.runtime.toys import (
     OVERFLOWING,
     assert_as_reference,
@@ -50,23 +50,23 @@ def test_an_answer_names_the_likeliest_label_and_depends_on_the_past():
     st.integers(1, 4),
     st.integers(1, 20),
 )
-def test_any_split_into_calls_waves_and_batches_gives_the_same_answers(calls, width, rows):
+def test_any_split_into_calls_steps_and_batches_gives_the_same_answers(calls, width, rows):
     ids = ["a"] + [stream for call in calls for stream in call]
     x, streams = vectors(len(ids)), Streams(MODEL)
     answers = [streams.predict("a", x[0])]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(waves, "WIDTH", width)
-        patch.setattr(lanes, "MAX_ROWS", rows)
+        patch.setattr(batching, "WIDTH", width)
+        patch.setattr(batching, "MAX_ROWS", rows)
         for call in calls:
             answers += streams.predict_many(call, x[len(answers) :][: len(call)])
     assert_as_reference(answers, MODEL, ids, x)
 
 
-def test_input_sorted_by_stream_still_makes_wide_waves(monkeypatch):
-    ids, widths, step = np.repeat(np.arange(2 * waves.WIDTH), 200), set(), MODEL.step
+def test_input_sorted_by_stream_still_makes_wide_steps(monkeypatch):
+    ids, widths, step = np.repeat(np.arange(2 * batching.WIDTH), 200), set(), MODEL.step
     monkeypatch.setattr(MODEL, "step", lambda state, x: widths.add(len(x)) or step(state, x))
     Streams(MODEL).predict_many(ids, vectors(len(ids)))
-    assert widths == {waves.WIDTH}
+    assert widths == {batching.WIDTH}
 
 
 @pytest.mark.parametrize("options", [{"backbone": True}, {"state_size": 0}])
@@ -297,7 +297,7 @@ def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, mon
         time.sleep(0.01)
         return swap(changes)
 
-    monkeypatch.setattr(lanes, "MAX_ROWS", 16)
+    monkeypatch.setattr(batching, "MAX_ROWS", 16)
     monkeypatch.setattr(streams.store, "swap", interrupting)
     before = set(threading.enumerate())
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,5 +1,6 @@
 """A trained model, run on ONNX Runtime."""
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from hashlib import sha256
@@ -59,7 +60,10 @@ class Model:
 
     def embed(self, x: NDArray[Any]) -> NDArray[Any]:
         """A batch of prepared samples through the frozen backbone, if there is one."""
-        return self._embed.run(None, {"x": x})[0] if EMBED in self.parts else x
+        if EMBED not in self.parts:
+            return x
+        parts = np.split(x, range(EMBED_BATCH, len(x), EMBED_BATCH))
+        return np.concatenate([self._embed.run(None, {"x": part})[0] for part in parts])
 
     def step(
         self,
@@ -106,6 +110,11 @@ def open_graph(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def cores() -> int:
+    """How many this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def load(path: str | PathLike[str]) -> Model:

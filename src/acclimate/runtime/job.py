@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from acclimate.data import Dataset, read_for
-from acclimate.data.dataset import by_stream
 from acclimate.errors import SampleError, SettingError
 from acclimate.files import replacing
 from acclimate.messages import counted, listed
 from acclimate.model import Model
-from acclimate.runtime import lanes, records
+from acclimate.runtime import records
 from acclimate.runtime.batch import Batch, stream_id
+from acclimate.runtime.batching import Indices, Schedule
 from acclimate.runtime.engine import DAY
-from acclimate.runtime.ledger import Ledger
 from acclimate.runtime.output import writer_for
+from acclimate.runtime.results import Results
 from acclimate.runtime.streams import Streams
 
 log = logging.getLogger(__name__)
@@ -51,28 +51,13 @@ def predict_file(
         replacing(out) as draft,
         Streams(model, state, expire=expire, keep_keys=KEEP_JOBS, threads=threads) as streams,
     ):
-        draft.touch()  # find out before any stream changes that the output cannot be written
-        draft.unlink()
-        ledger = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
-        write(ledger.tables(), draft)
-    if ledger.replayed:
-        log.info(
-            "An earlier run on this input counted %s of its samples; they keep their answers and "
-            "do not count twice. To count the input again, name a new run with --job.",
-            f"{ledger.replayed:,}",
-        )
-    continued, held = ledger.continued()
-    if continued and (added := len(data) - ledger.unusable - ledger.replayed) > 0:
-        log.info(
-            "Continued %s that already held %s, and counted %s more in all. A row that was also "
-            "in an earlier input counts again.",
-            *(counted(continued, "stream"), counted(held, "sample"), f"{added:,}"),
-        )
+        results = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
+        write(results.tables(), draft)
     log.info("Wrote %s to %s.", counted(len(data), "answer"), out)
-    if ledger.unusable:
-        unusable = counted(ledger.unusable, "unusable sample")
-        log.warning("%s; see `error`. The first: %s", unusable, ledger.first_error[1])
-    return ledger.unusable
+    if results.errors:
+        unusable = counted(len(results.errors), "unusable sample")
+        log.warning("%s; see `error`. The first: %s", unusable, results.error(min(results.errors)))
+    return len(results.errors)
 
 
 def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
@@ -86,12 +71,13 @@ def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
             )
 
 
-def _answer(streams: Streams, data: Dataset, job: str | None) -> Ledger:
+def _answer(streams: Streams, data: Dataset, job: str | None) -> Results:
     model, bad_ids = streams.model, _bad_ids(data.names)
-    ledger = Ledger(data, model.labels)
+    results, left = Results(data, model.labels), np.bincount(data.codes)
+    earlier, replayed = np.full(len(data.names), np.inf), []  # each stream's count before the job
 
-    def answer(chunk: lanes.Chunk) -> None:
-        rows, codes = chunk.rows, data.codes[chunk.rows]
+    def answer(rows: Indices) -> None:
+        codes = data.codes[rows]
         x, errors = model.preprocessor.batch(data, rows)
         for i in np.flatnonzero(np.isin(codes, list(bad_ids))).tolist():
             errors.setdefault(i, bad_ids[codes[i]])
@@ -100,14 +86,32 @@ def _answer(streams: Streams, data: Dataset, job: str | None) -> Ledger:
             i: f"{job}/{row}/{records.fingerprint(x[i]).hex()}"
             for i, row in enumerate(rows.tolist() if job else ())
         }
-        batch = Batch(data.names[codes], x, errors, keys, np.ones(len(rows), bool))
-        ledger.add(rows, streams.engine.answer(batch))
+        answers = streams.engine.answer(
+            Batch(data.names[codes], x, errors, keys, np.ones(len(rows), bool))
+        )
+        results.add(rows, answers)
+        replayed.append(answers.replayed)
+        np.minimum.at(earlier, codes[answers.seen > 0], answers.seen[answers.seen > 0] - 1)
         if not job:  # nothing outlives the run, so a finished stream need not take up memory
-            for stream in data.names[chunk.ended]:
+            np.subtract.at(left, codes, 1)
+            for stream in set(data.names[codes[left[codes] == 0]]):
                 streams.store.delete(stream)
 
-    lanes.run(model, *by_stream(data.codes, data.times), streams.threads, answer)
-    return ledger
+    Schedule(data.codes, data.times).run(model, streams.threads, answer)
+    if sum(replayed):
+        log.info(
+            "An earlier run on this input counted %s of its samples; they keep their answers and "
+            "do not count twice. To count the input again, name a new run with --job.",
+            f"{sum(replayed):,}",
+        )
+    held = earlier[np.isfinite(earlier) & (earlier > 0)]
+    if len(held) and (added := len(data) - len(results.errors) - sum(replayed)) > 0:
+        log.info(
+            "Continued %s that already held %s, and counted %s more in all. A row that was also "
+            "in an earlier input counts again.",
+            *(counted(len(held), "stream"), counted(int(held.sum()), "sample"), f"{added:,}"),
+        )
+    return results
 
 
 def _bad_ids(streams: Iterable[str]) -> dict[int, str]:

@@ -6,14 +6,15 @@ from threading import Lock
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from acclimate.data.dataset import Codebook, Codes, Dataset, Texts, by_stream, factorize
+from acclimate.data import Dataset
 from acclimate.data.sources.arrays import from_series
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
-from acclimate.runtime import lanes, records, waves
 from acclimate.runtime.batch import Batch, stream_id
-from acclimate.runtime.engine import DAY, OVERFLOW, Engine, check_lifetimes
+from acclimate.runtime.batching import Indices, Schedule, factorize
+from acclimate.runtime.engine import DAY, Engine, check_lifetimes
 from acclimate.runtime.inputs import batches_of
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
@@ -44,8 +45,6 @@ class Streams:
         self.model = model = model if isinstance(model, Model) else load(model)
         self.engine = Engine(model, open_store(state), expire, keep_keys)
         self.store = self.engine.store
-        self._name = records.state_name(model.id)
-        self._new = 0, np.zeros(model.state_size, np.float32)
 
     def __repr__(self) -> str:
         return f"<Streams of model {self.model.id} in {self.store.place}>"
@@ -63,7 +62,7 @@ class Streams:
         does not count again.
         """
         if key is None:
-            return self._one(stream, sample, adapt=True)
+            return self.engine.answer_one(stream_id(stream), self.model.prepare(sample), True)
         answer = self.predict_many([stream], [sample], keys=[key])[0]
         if answer.error:
             raise SampleError(answer.error)
@@ -71,7 +70,7 @@ class Streams:
 
     def peek(self, stream: str, sample: Any) -> Prediction:
         """What `predict` would answer, without adapting. `seen` leaves this sample out."""
-        return self._one(stream, sample, adapt=False)
+        return self.engine.answer_one(stream_id(stream), self.model.prepare(sample), False)
 
     def predict_many(
         self,
@@ -95,8 +94,7 @@ class Streams:
         names, codes = _coded(ids)
         answers, placing = Predictions(self.model.labels, names[codes]), Lock()
 
-        def answer(chunk: lanes.Chunk) -> None:
-            rows = chunk.rows
+        def answer(rows: Indices) -> None:
             own = enumerate(keys[row] for row in rows.tolist()) if keys else ()
             keyed = {i: key for i, key in own if key is not None}
             batch = Batch(answers.streams[rows], *prepare(rows), keyed, np.ones(len(rows), bool))
@@ -104,7 +102,7 @@ class Streams:
             with placing:
                 answers.place(rows, part)
 
-        lanes.run(self.model, *by_stream(codes, times), self.threads, answer)
+        Schedule(codes, times).run(self.model, self.threads, answer)
         return answers
 
     def forget(self, stream: str) -> bool:
@@ -114,24 +112,6 @@ class Streams:
     def close(self) -> None:
         self.store.close()
 
-    def _one(self, stream: str, sample: Any, adapt: bool) -> Prediction:
-        """`Engine.answer` for one sample, without the bookkeeping that would double its time."""
-        model, stream = self.model, stream_id(stream)
-        key = stream, self._name
-        x = model.embed(model.prepare(sample)[None])
-        while True:
-            [held] = self.store.get([key])
-            seen, state = records.unpack_state(held) if held else self._new
-            probabilities, weight, state = model.step(state[None], x)
-            if not waves.finite(probabilities, weight, state):
-                raise SampleError(OVERFLOW)
-            seen += adapt
-            if not adapt or self.store.swap(
-                [(key, held, records.pack_state(seen, state), self.engine.expire)]
-            ):
-                chances = probabilities.tolist()[0]
-                return Prediction.of(stream, model.labels, chances, weight.item(), seen)
-
 
 def _listed(cells: Any) -> list[Any]:
     """As a list, since a Series indexes by label."""
@@ -139,12 +119,11 @@ def _listed(cells: Any) -> list[Any]:
     return cells.tolist() if hasattr(cells, "tolist") else list(cells)
 
 
-def _coded(ids: list[Any]) -> tuple[Texts, Codes]:
+def _coded(ids: list[Any]) -> tuple[NDArray[Any], Indices]:
     """The streams that the ids name, and each id's index among them."""
     try:
         distinct, codes = factorize(ids)
     except TypeError:  # one has no hash, and `stream_id` will say what it is
         distinct, codes = ids, np.arange(len(ids))
-    book = Codebook()
-    streams = book.codes(list(map(stream_id, distinct)))
-    return book.texts(), streams[codes]
+    names, streams = factorize(map(stream_id, distinct))
+    return np.array(names, object), streams[codes]

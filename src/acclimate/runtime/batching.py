@@ -1,0 +1,78 @@
+"""Batching a recurrence: a stream's samples go one after another, and streams side by side."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from math import ceil, prod
+from threading import Event
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.model.model import EMBED, EMBED_BATCH, Model, cores
+
+Indices = NDArray[np.intp]
+
+WIDTH = 256  # streams a step; wider ones fall out of the processor's cache and gain nothing
+MAX_ROWS, MAX_STREAMS, MAX_BYTES = 8192, 1024, 2 << 20  # of a batch
+THREAD_STREAMS, THREAD_ROWS = 8, 128  # with fewer, threads mostly wait for each other's Python
+MAX_THREADS = 8  # by default, for the same reason
+
+
+class Schedule:
+    """An order for samples whose streams `codes` numbers. Within a stream it is that of `times`."""
+
+    def __init__(self, codes: NDArray[Any], times: NDArray[Any] | None = None) -> None:
+        self._lengths = lengths = np.bincount(codes)
+        self._starts = lengths.cumsum() - lengths
+        self._order = np.lexsort((codes,) if times is None else (times, codes))
+        self.streams = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+
+    def batches(self, streams: Indices, size: int, most: int) -> Iterator[tuple[Indices, Indices]]:
+        """Up to `size` rows of up to `most` of the `streams`, and the width of each step in them.
+
+        A step holds the next sample of each stream in a group. Streams are sorted by length, so
+        its streams are the first of those in the step before, and steps are wide however the
+        input was sorted.
+        """
+        lengths = self._lengths
+        while len(streams):
+            even = ceil(len(streams) / ceil(len(streams) / min(WIDTH, size)))
+            count = max(even, min(size // lengths[streams[0]], most))  # as many as fit whole
+            group, streams, done = streams[:count], streams[count:], 0
+            while len(group := group[lengths[group] > done]):
+                steps = np.arange(done, min(done + size // len(group), lengths[group[0]]))[:, None]
+                present = steps < lengths[group]
+                yield self._order[(self._starts[group] + steps)[present]], present.sum(1)
+                done += len(steps)
+
+    def run(self, model: Model, threads: int | None, work: Callable[[Indices], None]) -> None:
+        """Call `work` on the rows of every batch. Each stream stays on one thread."""
+        row = prod(model.preprocessor.shape) * model.preprocessor.dtype.itemsize
+        size = min(MAX_ROWS, max(MAX_BYTES // max(row, len(model.labels)), EMBED_BATCH))
+        count = min(len(self.streams) // THREAD_STREAMS, len(self._order) // THREAD_ROWS)
+        count = min(count, threads or min(cores(), MAX_THREADS))
+        stopped = Event()
+
+        def run_streams(streams: Indices) -> None:
+            for rows, _ in self.batches(streams, size, MAX_STREAMS):
+                if stopped.is_set():
+                    return
+                work(rows)
+
+        if count < 2 or EMBED in model.parts:  # a backbone has threads of its own
+            return run_streams(self.streams)
+        with ThreadPoolExecutor(count) as pool:
+            try:
+                shares = [pool.submit(run_streams, self.streams[k::count]) for k in range(count)]
+                for share in wait(shares, return_when=FIRST_EXCEPTION).done:
+                    share.result()
+            finally:  # after a failure or Ctrl-C, the other threads end with their current batch
+                stopped.set()
+
+
+def factorize(cells: Iterable[Any]) -> tuple[list[Any], Indices]:
+    """The distinct cells in order of appearance, and each cell's index among them."""
+    cells = list(cells)
+    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    return list(codes), np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))
