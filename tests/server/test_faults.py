@@ -2,10 +2,11 @@
 
 import json
 import resource
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 
 import httpx
@@ -124,6 +125,42 @@ def test_overload_gets_429_and_shutdown_answers_the_rest_in_order(start, model, 
     assert_as_reference([s.result() for s in sent[:2]], model, "aa", X[:2])
     assert_as_reference([s.result() for s in sent[3:]], model, "aa", X[3:5])
     assert server.process.wait() == 0
+
+
+def test_large_images_hold_up_only_their_own_stream(start, model, pool):
+    server, large = start(), png(np.zeros((7000, 7000, 3), np.uint8))
+    sent = []
+    for request in [(server.answer, "a", large)] * 3 + [(server.answer, "a", X[0])]:
+        sent.append(pool.submit(*request))
+        wait_until(lambda: server.metric("queue") + sum(s.done() for s in sent) >= len(sent))
+    for small in X[1], png(np.zeros((600, 800), np.uint8)):
+        server.answer("b", small)
+    assert not sent[2].done()
+    server.http.delete(path("a")).raise_for_status()
+    assert ([each.result()["seen"] for each in sent], server.seen("a")) == ([1, 2, 3, 4], 0)
+
+
+def test_stalled_clients_are_dropped_and_do_not_spoil_a_shutdown(start):
+    server, stopping = start(), start()
+    head = b"POST /v1/streams/a/predict HTTP/1.1\r\nhost: localhost\r\n"
+    half_a_body = head + b"content-length: 100\r\n\r\n{"
+    answered = b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"
+    with ExitStack() as stack:
+
+        def client(server, sent):
+            connection = socket.create_connection(("127.0.0.1", server.port), 60)
+            stack.enter_context(connection).sendall(sent)
+            return stack.enter_context(connection.makefile("rwb", 0))
+
+        silent = [client(server, sent) for sent in (b"", head, answered)]
+        assert b"200" in silent[2].readline()
+        silent[2].write(head)
+        stalled = [client(each, half_a_body) for each in (server, stopping)]
+        wait_until(lambda: stopping.metric("queue") == 1)
+        stopping.process.terminate()
+        assert [each.read()[:12] for each in stalled] == [b"HTTP/1.1 408"] * 2
+        assert not any(b"HTTP" in each.read() for each in silent)
+    assert (stopping.process.wait(), server.answer("a", X[0])["seen"]) == (0, 1)
 
 
 @linux_only

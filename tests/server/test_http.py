@@ -34,6 +34,10 @@ def claiming_to_be(side):
     return file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:]
 
 
+def in_base64(file):
+    return b64encode(file).decode()
+
+
 def test_it_says_where_its_store_is(server, model):
     assert re.search(r"kept in /.*/served\d+/streams.db", server.said)
     assert server.http.get("/healthz").json() == {"status": "ok", "model": model.id}
@@ -41,9 +45,14 @@ def test_it_says_where_its_store_is(server, model):
 
 def test_every_form_of_a_sample_continues_the_stream(server, model):
     unlabelled_json = json.dumps({"x": X[2].tolist()}).encode()
-    forms = X[0], png(X[1]), unlabelled_json, {"image": b64encode(png(X[3])).decode()}
+    forms = X[0], png(X[1]), unlabelled_json, {"image": in_base64(png(X[3]))}
     answers = [server.answer("forms", form) for form in forms]
-    assert_as_reference(answers, model, ["forms"] * 4, X[:4])
+    answers.append(
+        server.answer("forms", {"image": f"data:image/png;base64,{in_base64(png(X[4]))}"})
+    )
+    upload = {"files": {"any name": ("a.png", png(X[5]))}, "data": {"submit": "Send"}}
+    answers.append(server.http.post(f"{path('forms')}/predict", **upload).json())
+    assert_as_reference(answers, model, ["forms"] * 6, X[:6])
     fields = "stream prediction confidence weight seen error probabilities"
     assert list(answers[0]) == fields.split()
 
@@ -118,6 +127,35 @@ def test_a_bad_body_is_refused_and_changes_nothing(server, body, status, cause):
     reply = server.post("refused", body())
     assert (reply.status_code, server.seen("refused")) == (status, 0)
     assert cause in reply.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ({"files": {"a": png(X[0]), "b": png(X[1])}}, "too many parts"),
+        ({"files": {"note": (None, b"no file")}}, "no file"),
+        ({"content": png(X[0]), "headers": {"Content-Type": "multipart/form-data"}}, "boundary"),
+    ],
+)
+def test_a_form_must_hold_one_file(server, form, cause):
+    reply = server.http.post(f"{path('refused')}/predict", **form)
+    assert (reply.status_code, server.seen("refused")) == (422, 0)
+    assert cause in reply.json()["error"]
+
+
+def test_a_batch_of_too_many_pixels_is_refused_before_it_is_decoded(server):
+    samples = [{"stream": "refused", "image": in_base64(claiming_to_be(7000))}] * 100
+    samples.append({"stream": "refused", "x": X[0].tolist()})
+    reply = server.http.post("/v1/predict", json={"samples": samples})
+    assert (reply.status_code, server.seen("refused")) == (413, 0)
+    assert "4,900,000,000 pixels" in reply.json()["error"]
+
+
+def test_a_wrong_method_is_told_the_right_ones(server):
+    allowed = {"/v1/predict": "POST", path("a"): "DELETE, GET", "/healthz": "GET"}
+    replies = {address: server.http.put(address) for address in allowed}
+    assert {reply.status_code for reply in replies.values()} == {405}
+    assert {address: reply.headers["allow"] for address, reply in replies.items()} == allowed
 
 
 def test_a_body_cut_short_or_endless_headers_do_no_harm(server):

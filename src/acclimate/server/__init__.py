@@ -1,4 +1,4 @@
-"""The HTTP server. A request passes `auth`, a route in `app`, `requests` and `batching`."""
+"""The HTTP server. A sample passes `app`, `uploads`, `requests`, `preparing` and `batching`."""
 
 from acclimate.server.app import create_app
 from acclimate.server.auth import TOKEN_VARIABLE, Access

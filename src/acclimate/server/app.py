@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import unquote
@@ -10,9 +11,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from acclimate.errors import SampleError, StoreError
-from acclimate.runtime import Streams
+from acclimate.runtime import Prediction, Streams
 from acclimate.runtime.batch import stream_id
 from acclimate.runtime.records import holdings
 from acclimate.server import openapi
@@ -22,7 +24,8 @@ from acclimate.server.metrics import Metrics
 from acclimate.server.middleware import Middleware
 from acclimate.server.readiness import StoreProbe
 from acclimate.server.replies import Outcomes, refusal, reply
-from acclimate.server.requests import Upload, Uploads
+from acclimate.server.requests import Row, batch_rows, single_row
+from acclimate.server.uploads import Backlog, Body, Upload
 
 STREAM = "/v1/streams/{id:path}"
 
@@ -30,8 +33,8 @@ STREAM = "/v1/streams/{id:path}"
 def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     model, store = streams.model, streams.store
     metrics, probe = Metrics(model), StoreProbe(store)
-    batcher, uploads = Batcher(streams.engine, metrics), Uploads(model, max_queue)
-    metrics.queue.set_function(lambda: uploads.count)
+    batcher, backlog = Batcher(streams.engine, metrics), Backlog(max_queue)
+    metrics.queue.set_function(lambda: backlog.count)
     docs = openapi.operations(model)
 
     app = FastAPI(
@@ -45,12 +48,15 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     app.router.route_class = _DirectRoute
     app.add_middleware(Middleware, access, metrics)
 
+    async def answer(request: Request, parse: Callable[[Body], list[Row]]) -> list[Prediction]:
+        with Upload(backlog, request) as upload:
+            rows = parse(await upload.read(model.preprocessor))
+            upload.reserve(len(rows) * batcher.blank.nbytes)
+            return await batcher.answer(rows)
+
     async def answer_one(request: Request, adapt: bool) -> Response:
-        stream = _stream(request)
-        with Upload(uploads, request) as body:
-            await body.read()
-            [answer] = await batcher.answer(lambda batch: body.add_one(batch, stream, adapt))
-        return refusal(422, answer.error) if answer.error else reply(answer)
+        [one] = await answer(request, partial(single_row, _stream(request), adapt))
+        return refusal(422, one.error) if one.error else reply(one)
 
     @app.post(f"{STREAM}/predict", openapi_extra=docs["predict"])
     async def predict(request: Request) -> Response:
@@ -65,10 +71,7 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     @app.post("/v1/predict", openapi_extra=docs["predict_many"])
     async def predict_many(request: Request) -> Response:
         """Answer many samples. An unusable one gets its own `error`, and does not stop the rest."""
-        with Upload(uploads, request) as body:
-            await body.read()
-            answers = await batcher.answer(body.add_many)
-        return reply(Outcomes.of(answers))
+        return reply(Outcomes.of(await answer(request, batch_rows)))
 
     @app.get(STREAM, openapi_extra=docs["show"])
     async def show(request: Request) -> Response:
@@ -86,8 +89,8 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
     async def delete(request: Request) -> Response:
         """Remove all that is held on a stream, for every model."""
         stream = _stream(request)
-        with Upload(uploads, request):
-            await batcher.in_turn(lambda: store.delete(stream))
+        with Upload(backlog, request):
+            await batcher.delete(stream)
         return Response(status_code=204)
 
     @app.get("/healthz")
@@ -101,10 +104,12 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> FastAPI:
         """Prometheus metrics."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    async def refuse(_: Request, error: Exception) -> Response:
+    async def refuse(request: Request, error: Exception) -> Response:
         match error:
-            case HTTPException(status_code=404 | 405):
-                return refusal(error.status_code, f"{error.detail}; /docs lists the routes")
+            case HTTPException(status_code=404 | 405 as status):
+                # Starlette would name the methods of only the first route that has this path.
+                allowed = {"Allow": _methods(app, request.scope["path"])} if status == 405 else {}
+                return refusal(status, f"{error.detail}; /docs lists the routes", allowed)
             case HTTPException():
                 return refusal(error.status_code, error.detail)
             case StoreError():
@@ -129,3 +134,9 @@ class _DirectRoute(APIRoute):
 
 def _stream(request: Request) -> str:
     return stream_id(unquote(request.path_params["id"], errors="surrogateescape"))
+
+
+def _methods(app: FastAPI, path: str) -> str:
+    routes = [route for route in app.routes if isinstance(route, Route)]
+    methods = {m for route in routes if route.path_regex.match(path) for m in route.methods or ()}
+    return ", ".join(sorted(methods))

@@ -1,11 +1,14 @@
 """What every request passes first: the check of who asks, and the clock and count of replies."""
 
+from asyncio import CancelledError
+from contextlib import suppress
 from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from acclimate.server.auth import Access
 from acclimate.server.metrics import Metrics
+from acclimate.server.replies import refusal
 
 PUBLIC = {"/healthz", "/docs", "/openapi.json"}
 
@@ -31,4 +34,8 @@ class Middleware:
             await send(message)
 
         refused = None if path in PUBLIC else self._access.refuse(dict(scope["headers"]))
-        return await (refused or self._app)(scope, receive, counted)
+        try:
+            return await (refused or self._app)(scope, receive, counted)
+        except CancelledError:  # the time for shutting down is over, and Uvicorn would log a 500
+            with suppress(RuntimeError):  # the reply had begun
+                await refusal(503, "the server is stopping; retry")(scope, receive, counted)

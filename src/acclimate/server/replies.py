@@ -9,6 +9,7 @@ from acclimate.runtime import Prediction
 
 _ADVICE = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
@@ -37,9 +38,9 @@ class Outcomes(msgspec.Struct):
         return cls([Outcome(**fields(a), status=422 if a.error else 200) for a in answers])
 
 
-def reply(content: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, _ADVICE.get(status), "application/json")
+def reply(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
-def refusal(status: int, reason: str) -> Response:
-    return reply(Problem(reason), status)
+def refusal(status: int, reason: str, headers: dict[str, str] | None = None) -> Response:
+    return reply(Problem(reason), status, headers or _ADVICE.get(status))

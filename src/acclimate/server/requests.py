@@ -1,30 +1,37 @@
-"""Request bodies: reading them within limits, and turning them into samples."""
+"""The forms that a request's samples may take, and turning a body into rows for the model."""
 
-import asyncio
+import re
 from contextlib import suppress
-from math import prod
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
-from fastapi import Request
 from msgspec import Meta, Struct
 from pydantic_core import from_json
-from starlette.exceptions import HTTPException
+from python_multipart.multipart import Field, File, create_form_parser
 
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
-from acclimate.model import Model
-from acclimate.runtime.batch import BatchBuilder
+from acclimate.runtime.batch import stream_id
+from acclimate.server.uploads import Body
 
-MB = 1 << 20
-MAX_IMAGE, MAX_JSON = 32 * MB, 4 * MB  # parsed JSON can take 25 times its size
-MAX_HELD = 128 * MB  # all the bodies that are not yet answered
 MAX_SAMPLES = 1024  # of a batch request
-UPLOAD_SECONDS = 60
+MAX_FIELDS = 100  # of a form
 FORMS = 'a row goes in "features": {column: value}, an array in "x" and an image file in "image"'
 
 T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Row:
+    """One sample on its way to the model."""
+
+    stream: str
+    sample: Any = None  # raw at first, then prepared
+    key: str | None = None
+    adapt: bool = True
+    error: str | None = None
 
 
 class Sample(Struct, forbid_unknown_fields=True):
@@ -32,16 +39,19 @@ class Sample(Struct, forbid_unknown_fields=True):
 
     features: dict[str, Any] | None = None
     x: list[Any] | None = None
-    image: bytes | None = None
+    image: Annotated[str, Meta(description="Base64, or a base64 data URI.")] | None = None
 
-    def raw(self, images: bool) -> Any:
-        given = [form for form in (self.features, self.x, self.image) if form is not None]
-        if len(given) != 1:
+    def raw(self, takes_files: bool) -> Any:
+        if [self.features, self.x, self.image].count(None) != 2:
             raise SampleError('a sample has exactly one of "features", "x" and "image"')
-        for column, value in (self.features or {}).items():
+        if self.image is not None:
+            return _typed(re.sub(r"^data:[^,]*;base64,", "", self.image), bytes)
+        if self.features is None:
+            return _grey_pixels(self.x) if takes_files and self.x else self.x
+        for column, value in self.features.items():
             if value != value:  # JSON has null for what is missing, so NaN is a client's fault
                 raise SampleError(f"column {quoted(column)} is NaN; send null for a missing value")
-        return _grey_pixels(self.x) if images and self.x else given[0]
+        return self.features
 
 
 class StreamSample(Sample, kw_only=True):
@@ -57,96 +67,62 @@ class Samples(Struct, forbid_unknown_fields=True):
     adapt: bool = True
 
 
-class Upload:
-    """A request's body, which counts against the server's limits until it has been answered."""
+def single_row(stream: str, adapt: bool, body: Body) -> list[Row]:
+    raw = body.content
+    if body.is_json:
+        raw = _from_json(body, Sample).raw(body.takes_files)
+    elif body.content_type.lower().startswith(b"multipart/form-data"):
+        raw, _ = _from_form(body)
+    return [Row(stream, raw, body.key if adapt else None, adapt)]
 
-    def __init__(self, uploads: "Uploads", request: Request) -> None:
-        self._uploads, self._request = uploads, request
-        self._images = uploads.images
-        self._size = 0
-        self._content = b""
-        self._headers = dict(request.scope["headers"])
-        self._is_json = not self._images or b"json" in self._headers.get(b"content-type", b"")
-        self._key = self._headers.get(b"idempotency-key", b"").decode(errors="backslashreplace")
 
-    def __enter__(self) -> "Upload":
-        if self._uploads.count >= self._uploads.max_count:
-            raise HTTPException(
-                429, f"{self._uploads.count} requests are waiting already; retry shortly"
-            )
-        self._uploads.count += 1
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._uploads.count -= 1
-        self._uploads.size -= self._size
-        self._content = b""  # a refusal's traceback may hold on to this object
-
-    async def read(self) -> None:
-        """`Request.stream` would do, but an async generator is slow to start for one piece."""
-        declared = int(self._headers.get(b"content-length", 0))
-        self._check_size(declared)
-        pieces: list[bytes] = []
-        more = True
+def batch_rows(body: Body) -> list[Row]:
+    batch, rows = _from_json(body, Samples), []
+    for position, item in enumerate(batch.samples):
+        own_key = f"{body.key}\n{position}" if body.key and batch.adapt else None
         try:
-            async with asyncio.timeout(UPLOAD_SECONDS):
-                while more:
-                    message = await self._request.receive()
-                    if message["type"] != "http.request":
-                        raise HTTPException(400, "the body was cut short")
-                    piece, more = message.get("body", b""), message.get("more_body", False)
-                    if not self._size:  # curl and others label JSON as a form unless told
-                        self._is_json |= piece.lstrip()[:1] in (b"{", b"[")
-                    self._size += len(piece)
-                    self._uploads.size += len(piece)
-                    self._check_size(max(declared, self._size))
-                    if self._uploads.size > MAX_HELD:
-                        raise HTTPException(429, "too much data is waiting already; retry shortly")
-                    pieces.append(piece)
-        except TimeoutError:
-            raise HTTPException(
-                408, f"the body took over {UPLOAD_SECONDS} seconds to arrive"
-            ) from None
-        self._content = b"".join(pieces)
-
-    def add_one(self, gathering: BatchBuilder, stream: str, adapt: bool) -> None:
-        raw = _typed(self._json(), Sample).raw(self._images) if self._is_json else self._content
-        gathering.add(stream, raw, self._key or None, adapt)
-
-    def add_many(self, gathering: BatchBuilder) -> None:
-        body = _typed(self._json(), Samples)
-        for position, item in enumerate(body.samples):
-            key = f"{self._key}\n{position}" if self._key else None
-            try:
-                sample = _typed(item, StreamSample)
-                gathering.add(sample.stream, sample.raw(self._images), key, body.adapt)
-            except SampleError as error:
-                stream = item.get("stream") if isinstance(item, dict) else None
-                gathering.refuse(stream if isinstance(stream, str) else "", str(error))
-
-    def _check_size(self, size: int) -> None:
-        kind, limit = (
-            ("a JSON", self._uploads.max_json) if self._is_json else ("an image", MAX_IMAGE)
-        )
-        if size > limit:
-            raise HTTPException(413, f"{kind} body may have up to {limit:,} bytes")
-
-    def _json(self) -> Any:
-        # Unlike msgspec's, this parser takes Python's NaN, so that one spoils only its own sample.
-        try:
-            return from_json(self._content, allow_inf_nan=True)
-        except ValueError as error:
-            raise SampleError(f"the body is not valid JSON: {error}") from None
+            sample = _typed(item, StreamSample)
+            row = Row(stream_id(sample.stream), sample.raw(body.takes_files), own_key, batch.adapt)
+        except SampleError as error:
+            stream = item.get("stream") if isinstance(item, dict) else None
+            row = Row(stream if isinstance(stream, str) else "", error=str(error))
+        rows.append(row)
+    return rows
 
 
-class Uploads:
-    """The number and bytes of the requests that are not yet answered. For the event loop only."""
+def _from_json(body: Body, kind: type[T]) -> T:
+    # Unlike msgspec's, this parser takes Python's NaN, so that one spoils only its own sample.
+    try:
+        parsed = from_json(body.content, allow_inf_nan=True)
+    except ValueError as error:
+        raise SampleError(f"the body is not valid JSON: {error}") from None
+    return _typed(parsed, kind)
 
-    def __init__(self, model: Model, max_count: int) -> None:
-        self.count = self.size = 0
-        self.max_count = max_count
-        self.images = model.schema.kind == "image"
-        self.max_json = max(MAX_JSON, 32 * prod(model.preprocessor.shape))
+
+def _from_form(body: Body) -> tuple[bytes, dict[str, str]]:
+    """The one file of a multipart form, under whatever name, and the form's other fields."""
+    files: list[bytes] = []
+    fields: list[tuple[bytes, bytes]] = []
+
+    def keep(part: Field | File) -> None:
+        if isinstance(part, File):
+            part.file_object.seek(0)
+            files.append(part.file_object.read())
+        else:
+            fields.append((part.field_name or b"", part.value or b""))
+        if len(files) > 1 or len(fields) > MAX_FIELDS:
+            raise ValueError("it has too many parts")
+
+    try:
+        in_memory = {"MAX_MEMORY_FILE_SIZE": len(body.content)}
+        parser = create_form_parser({"Content-Type": body.content_type}, keep, keep, in_memory)
+        parser.write(body.content)
+        if not files:
+            raise ValueError("it holds no file")
+    except ValueError as error:
+        cause = quoted(str(error))
+        raise SampleError(f"expected a form with one file, and cannot use this: {cause}") from None
+    return files[0], {n.decode(errors="replace"): v.decode(errors="replace") for n, v in fields}
 
 
 def _grey_pixels(rows: list[Any]) -> Any:

@@ -9,17 +9,17 @@ from contextlib import suppress
 
 import numpy as np
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from starlette.types import ASGIApp
 
 from acclimate.errors import SettingError
 from acclimate.model import Model
 from acclimate.runtime import Streams
 from acclimate.server.app import create_app
 from acclimate.server.auth import Access
+from acclimate.server.connections import Connection
 
 log = logging.getLogger(__name__)
 
-MAX_HEAD = 64 << 10  # bytes of a request's line and headers
 GRACE_SECONDS = 25  # for unanswered requests; orchestrators commonly kill after 30
 
 
@@ -36,15 +36,13 @@ def serve(
     _warm_up(model)
     # The store comes last, so that a start that fails leaves no files behind.
     with _listen(host, port) as listener, open_streams(model) as streams:
-        _run(streams, access, host, listener, max_queue)
+        _run(create_app(streams, access, max_queue), streams, host, listener)
 
 
-def _run(
-    streams: Streams, access: Access, host: str, listener: socket.socket, max_queue: int
-) -> None:
+def _run(app: ASGIApp, streams: Streams, host: str, listener: socket.socket) -> None:
     config = uvicorn.Config(
-        create_app(streams, access, max_queue),
-        http=_BoundedHead,
+        app,
+        http=Connection,
         ws="none",
         log_level="warning",
         access_log=False,  # its lines would hold stream ids
@@ -79,24 +77,3 @@ def _warm_up(model: Model) -> None:
     """Open the graphs now, so that a broken one stops the start and not the first request."""
     x = np.zeros((1, *model.preprocessor.shape), model.preprocessor.dtype)
     model.step(np.zeros((1, model.state_size), np.float32), model.embed(x))
-
-
-class _BoundedHead(HttpToolsProtocol):
-    """Uvicorn's fast parser, which by itself would collect headers without end."""
-
-    _head: int | None = 0  # bytes so far; `None` during a body
-
-    def data_received(self, data: bytes) -> None:
-        if self._head is not None and self._head > MAX_HEAD:
-            return self.send_400_response(f"the headers may have up to {MAX_HEAD:,} bytes")
-        if self._head is not None:
-            self._head += len(data)
-        return super().data_received(data)
-
-    def on_headers_complete(self) -> None:
-        self._head = None
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._head = 0
-        super().on_message_complete()
