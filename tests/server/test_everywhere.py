@@ -151,8 +151,11 @@ print(streams.predict("a", {x[2].tolist()}).seen, importlib.util.find_spec("torc
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
-def test_the_benchmark_runs(folder, tmp_path):
-    command = [sys.executable, ROOT / "benchmarks/serving.py", folder, "--quick"]
-    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert re.search(r"Rate over the plain server's \| \d", printed)
+def test_the_benchmarks_run(folder, tmp_path):
+    def printed(benchmark):
+        command = [sys.executable, "-m", benchmark, folder, "--quick", "--dir", tmp_path]
+        return subprocess.check_output(command, cwd=ROOT, text=True)
+
+    assert re.search(r"Rate over the plain server's \| \d", printed("benchmarks.serving"))
+    assert re.search(r"beside the uploads, ms \| \d", printed("benchmarks.serving.uploads"))
     assert not list(tmp_path.iterdir())

@@ -1,6 +1,6 @@
 """Measure `acclimate serve` against a plain FastAPI server and an empty endpoint, in one run.
 
-    python benchmarks/serving.py MODEL [--quick] [--dir FOLDER]
+    python -m benchmarks.serving MODEL [--quick] [--dir FOLDER]
 
 MODEL takes images or arrays. Needs Linux, and 2 kB of disk for each of a million streams. The
 servers take turns in short rounds, so that a change in the machine's load falls on all alike.
@@ -9,34 +9,28 @@ servers take turns in short rounds, so that a change in the machine's load falls
 import argparse
 import json
 import os
-import re
 import sqlite3
-import subprocess
-import sys
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
-from measuring import peak_bytes
-from reporting import print_table
-from serving_load import load
 
 import acclimate
+from benchmarks.measuring import peak_bytes
+from benchmarks.reporting import print_table
+from benchmarks.serving import CONNECTIONS, load, started
 
-CONNECTIONS = 64
 QUICK = 100, 1000, 1, 0.5
-RIVALS = Path(__file__).with_name("serving_rivals.py")
+RIVALS = Path(__file__).with_name("rivals.py")
 
 
 @dataclass
-class Server:
+class Measured:
     pid: int
     port: int
-    ready: float  # seconds from the start of the process to its first healthy reply
+    ready: float
     latencies: list = field(default_factory=list)
     seconds: float = 0
     cpu: float = 0
@@ -60,24 +54,6 @@ class Server:
             "CPU µs a request": 1e6 * self.cpu / len(self.latencies),
             "Peak MB": peak_bytes(self.pid) / 1e6,
         }
-
-
-@contextmanager
-def started(*arguments):
-    start = perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            said = ""
-            while not (address := re.search(r"http://127.0.0.1:(\d+)", said)):
-                said += process.stderr.readline() or sys.exit(said)
-            with closing(HTTPConnection("127.0.0.1", int(address[1]))) as connection:
-                connection.request("GET", "/healthz")
-                if connection.getresponse().status != 200:
-                    sys.exit("the server is not healthy")
-            yield Server(process.pid, int(address[1]), perf_counter() - start)
-        finally:
-            process.terminate()
 
 
 def filled(path, model, sample, count):
@@ -126,7 +102,7 @@ def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):
     }
     stream_bytes = (work / "many.db").stat().st_size / many
     with ExitStack() as stack:
-        servers = [stack.enter_context(started(*command)) for command, *_ in plans.values()]
+        servers = [Measured(*stack.enter_context(started(*plan[0]))) for plan in plans.values()]
         for _ in range(rounds):
             cache(work / "many.db")
             for server, (_, streams, keyed) in zip(servers, plans.values(), strict=True):

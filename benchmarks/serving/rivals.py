@@ -1,4 +1,4 @@
-"""The servers that `serving.py` compares with: `python serving_rivals.py empty|plain MODEL DB`."""
+"""The servers that ours is compared with: `python rivals.py empty|plain MODEL DB`."""
 
 import socket
 import sqlite3
