@@ -13,9 +13,9 @@ from acclimate.data.dataset import labels_of
 from acclimate.data.samples import Samples
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation.gain import paired_gain
-from acclimate.evaluation.result import Entrant, Evaluation
+from acclimate.evaluation.result import Evaluation, ModelInfo
 from acclimate.evaluation.scenarios import SCENARIOS, named
-from acclimate.evaluation.scoring import check_settings, default_shuffles, obstacle, score
+from acclimate.evaluation.scoring import check_settings, default_shuffles, score, why_unusable
 from acclimate.messages import natural_sorted
 from acclimate.modalities import prepare_all
 from acclimate.model import Model, load
@@ -39,24 +39,24 @@ def evaluate(
     names, or one string of them with commas; "all" adds the slow ones to the default set.
     """
     check_settings(shuffles, noise, seed)
-    wanted, insist = _wanted(scenarios)
+    wanted, required = _wanted(scenarios)
     models = [m if isinstance(m, Model) else load(m) for m in (model, against) if m is not None]
     dataset = read_for(models[0].schema, data, labelled=True)
     classes = natural_sorted(set(labels_of(dataset)))
-    prepared, entrants, surprises = [], [], []
+    prepared, infos, surprises = [], [], []
     for each in models:
         same = each.schema == models[0].schema
         own = dataset if same else read_for(each.schema, data, labelled=True)
         prepared.append(_prepare(each, own, dataset, classes))
-        entrants.append(_entrant(each, prepared[-1], classes, models))
+        infos.append(_describe(each, prepared[-1], classes, models))
         surprises += each.preprocessor.surprises(own)
     for surprise in dict.fromkeys(surprises):  # twins are surprised alike
         log.warning("warning: %s", surprise)
 
     scores = {}
     for name in wanted:
-        if reason := next(filter(None, (obstacle(name, each) for each in prepared)), None):
-            if insist:
+        if reason := next(filter(None, (why_unusable(name, each) for each in prepared)), None):
+            if required:
                 raise DataError(f"the scenario {name!r} {reason}")
             log.info("Left out the scenario %r: it %s.", name, reason)
             continue
@@ -77,8 +77,8 @@ def evaluate(
         average=scores[headline].average,
         worst=scores[headline].worst,
         worst_tenth=scores[headline].worst_tenth,
-        model=entrants[0],
-        against=entrants[1] if against is not None else None,
+        model=infos[0],
+        against=infos[1] if against is not None else None,
         samples=len(dataset),
         streams=len(prepared[0].sizes),
         noise=noise,
@@ -121,10 +121,12 @@ def _prepare(model: Model, own: Dataset, shared: Dataset, classes: list[str]) ->
     )
 
 
-def _entrant(model: Model, samples: Samples, classes: list[str], field: list[Model]) -> Entrant:
+def _describe(model: Model, samples: Samples, classes: list[str], models: list[Model]) -> ModelInfo:
     name = model.manifest.method
-    if sum(each.manifest.method == name for each in field) > 1:
+    if sum(each.manifest.method == name for each in models) > 1:
         name += f" {model.id[:6]}"
+    if model is not models[0] and model.id == models[0].id:
+        name += " again"
     counts = np.bincount(samples.labels[samples.truth < 0])
     unseen = {classes[k]: int(counts[k]) for k in np.flatnonzero(counts)}
     if unseen:
@@ -136,4 +138,4 @@ def _entrant(model: Model, samples: Samples, classes: list[str], field: list[Mod
             ", ".join(map(repr, list(unseen)[:5])),
             ", ..." * (len(unseen) > 5),
         )
-    return Entrant(name, model.id, unseen)
+    return ModelInfo(name, model.id, unseen)

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import stdtrit
 
 from acclimate.errors import DataError
 
-RESAMPLES = 2_000
+RESAMPLES, RESAMPLES_AT_ONCE = 2_000, 100
 
 
 class Gain(Struct, frozen=True, kw_only=True):
@@ -28,6 +27,11 @@ class Gain(Struct, frozen=True, kw_only=True):
         return f"{self.mean:+.2f} ({self.interval[0]:+.2f} to {self.interval[1]:+.2f})"
 
     @property
+    def extent(self) -> float:
+        """How far from zero a chart must reach to show it."""
+        return max(map(abs, self.interval or [self.mean]))
+
+    @property
     def verdict(self) -> str:
         """`ahead` or `behind` if the interval excludes zero, else `unclear`."""
         low, high = self.interval or (0, 0)
@@ -42,17 +46,25 @@ def paired_gain(
     The bootstrap follows skew but is too narrow with few streams, so each end of the interval is
     the further of the bootstrap's and Student's t's.
     """
+    from scipy import stats  # slow to import, and a lone model needs no interval
+
     if not ours or ours.keys() != theirs.keys():
         raise DataError("a paired gain needs both methods' accuracies on the same streams")
     gains = np.array([ours[stream] - theirs[stream] for stream in ours])
     count, mean = len(gains), float(gains.mean())
     error = interval = None
     if count > 1:
-        rng, tail = np.random.default_rng(seed), (1 - level) / 2
-        means = [gains[rng.integers(count, size=count)].mean() for _ in range(RESAMPLES)]
-        low, high = np.quantile(means, [tail, 1 - tail])
+        low, high = stats.bootstrap(
+            (gains,),
+            np.mean,
+            n_resamples=RESAMPLES,
+            batch=RESAMPLES_AT_ONCE,
+            confidence_level=level,
+            method="percentile",
+            random_state=np.random.default_rng(seed),
+        ).confidence_interval
         error = float(gains.std(ddof=1) / np.sqrt(count))
-        reach = stdtrit(count - 1, 1 - tail) * error
+        reach = stats.t.ppf((1 + level) / 2, count - 1) * error
         interval = float(min(low, mean - reach)), float(max(high, mean + reach))
     return Gain(
         mean=mean,

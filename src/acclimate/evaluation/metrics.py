@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from acclimate.evaluation.batching import Answers
 from acclimate.evaluation.gain import Gain
-from acclimate.evaluation.plan import Ints, Kind, Plan
-from acclimate.evaluation.play import Answers
+from acclimate.evaluation.plan import Condition, Ints, Plan
 
 CURVE_POINTS = 100
 RELIABILITY_BINS = 15
@@ -58,10 +58,14 @@ class Score(Struct, frozen=True, kw_only=True):
     per_stream: dict[str, float]
     by_position: Curve
     calibration: Calibration
-    mean_weight: dict[str, float]  # for each kind of sample that arrived
+    mean_weight: dict[str, float]  # for each `Condition` that arrived
     control: Control | None = None
     against: "Score | None" = None
     gain: Gain | None = None
+
+    def worst_streams(self) -> list[str]:
+        """All streams, the least accurate first."""
+        return sorted(self.per_stream, key=self.per_stream.__getitem__)
 
     def __repr__(self) -> str:
         return f"<Score: average {self.average:.2f}%, worst {self.worst:.2f}%>"
@@ -77,7 +81,7 @@ def measure(plan: Plan, answers: Answers, stream: Ints, names: Sequence[str]) ->
     scored = plan.scored
     stream, accuracy = stream[scored], 100.0 * answers.correct[scored]
     present, _, (per_stream,) = _means(stream, accuracy)
-    kinds, _, (weights,) = _means(plan.kind, answers.weight)
+    conditions, _, (weights,) = _means(plan.condition, answers.weight)
     return Score(
         average=float(per_stream.mean()),
         worst=float(per_stream.min()),
@@ -86,7 +90,9 @@ def measure(plan: Plan, answers: Answers, stream: Ints, names: Sequence[str]) ->
         per_stream=dict(zip([names[k] for k in present], per_stream.tolist(), strict=True)),
         by_position=_curve(plan.position[scored], stream, accuracy, answers.weight[scored]),
         calibration=_calibration(accuracy, answers.confidence[scored], answers.likelihood[scored]),
-        mean_weight={Kind(k).name.lower(): float(w) for k, w in zip(kinds, weights, strict=True)},
+        mean_weight={
+            Condition(k).name.lower(): float(w) for k, w in zip(conditions, weights, strict=True)
+        },
     )
 
 

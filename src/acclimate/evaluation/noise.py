@@ -1,20 +1,22 @@
-"""Spoiling prepared samples: salt and pepper, pure noise and blank frames."""
+"""Corrupting prepared samples: salt and pepper, pure noise and blank frames."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.evaluation.plan import Ints, Kind
+from acclimate.evaluation.plan import Condition, Ints
 
 SPIKE = 3.0  # salt and pepper for numbers, which are prepared to about unit spread
 
 
 def corrupt(
-    x: NDArray[Any], kind: Ints, fraction: float, numeric: int | None, rng: np.random.Generator
+    x: NDArray[Any], condition: Ints, fraction: float, numeric: int | None, rng: np.random.Generator
 ) -> None:
-    """Spoil a batch in place, each sample as its `kind` says. Images are the uint8 samples."""
-    noisy, noise, blank = (kind == each for each in (Kind.NOISY, Kind.NOISE, Kind.BLANK))
+    """Corrupt a batch in place, each sample as its `condition` says. Images are the uint8 samples."""
+    noisy, noise, blank = (
+        condition == each for each in (Condition.NOISY, Condition.NOISE, Condition.BLANK)
+    )
     if x.dtype == np.uint8:
         # One draw a pixel, so that a speck is black or white in every channel.
         draw = rng.random((noisy.sum(), 1, *x.shape[2:]), np.float32)

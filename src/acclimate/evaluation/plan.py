@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 
 
-class Kind(IntEnum):
+class Condition(IntEnum):
     """What arrives at a step. The first two are scored; the rest only disturb the context."""
 
     CLEAN = 0
@@ -28,7 +28,7 @@ class Plan:
 
     lengths: Ints  # of each episode; the other arrays have one entry a step
     sample: Ints  # counted through the streams, one after another
-    kind: Ints
+    condition: Ints
     position: Ints  # from 1; what accuracy is plotted against
 
     @classmethod
@@ -42,7 +42,7 @@ class Plan:
 
     @property
     def scored(self) -> NDArray[np.bool_]:
-        return self.kind <= Kind.NOISY
+        return self.condition <= Condition.NOISY
 
 
 def starts(lengths: Ints) -> Ints:

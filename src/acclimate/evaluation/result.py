@@ -11,7 +11,7 @@ from acclimate.evaluation.scenarios import SCENARIOS
 from acclimate.messages import counted
 
 
-class Entrant(Struct, frozen=True):
+class ModelInfo(Struct, frozen=True):
     name: str
     id: str
     unseen_labels: dict[str, int]  # samples of each label that it lacks; all count as errors
@@ -25,8 +25,8 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     average: float
     worst: float
     worst_tenth: float
-    model: Entrant
-    against: Entrant | None
+    model: ModelInfo
+    against: ModelInfo | None
     samples: int
     streams: int
     noise: float
@@ -40,9 +40,18 @@ class Evaluation(Struct, frozen=True, kw_only=True):
         self, path: str | PathLike[str] | None = None, *, title: str = "Evaluation", intro: str = ""
     ) -> str:
         """A self-contained page, also written to `path` if one is given."""
-        from acclimate.evaluation.page import page  # Matplotlib is slow to import
+        from acclimate.evaluation.report import render  # Matplotlib is slow to import
 
-        return page(self, path, title, intro)
+        return render(
+            "evaluation.html", path, title=title, intro=intro, result=self, catalogue=SCENARIOS
+        )
+
+    def scores(self, scenario: str) -> dict[str, Score]:
+        """The model's score in a scenario, then its rival's, by name."""
+        ours = self.scenarios[scenario]
+        if self.against and ours.against:
+            return {self.model.name: ours, self.against.name: ours.against}
+        return {self.model.name: ours}
 
     def __repr__(self) -> str:
         return (

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from acclimate.errors import SettingError
-from acclimate.evaluation.plan import Ints, Kind, Plan, owners, pieces, positions, starts
+from acclimate.evaluation.plan import Condition, Ints, Plan, owners, pieces, positions, starts
 
 EPISODE = 50
 CYCLE_CLEAN, CYCLE_NOISY = 10, 3
@@ -17,7 +17,7 @@ LONG, LONG_SCORED, LONG_STREAMS = 100_000, 10_000, 8
 
 
 @dataclass(frozen=True)
-class Deck:
+class Sampler:
     """All that a scenario may know of the data. Samples are numbered stream after stream."""
 
     sizes: Ints  # of each stream
@@ -35,99 +35,105 @@ class Deck:
         return owners(self.sizes)[sample]
 
 
-def clean(deck: Deck) -> Plan:
-    sample, lengths = deck.shuffled()
+def clean(sampler: Sampler) -> Plan:
+    sample, lengths = sampler.shuffled()
     return Plan.cut(sample, pieces(lengths, EPISODE))
 
 
-def cycle(deck: Deck) -> Plan:
-    plan = clean(deck)
-    plan.kind[(plan.position - 1) % (CYCLE_CLEAN + CYCLE_NOISY) >= CYCLE_CLEAN] = Kind.NOISY
+def cycle(sampler: Sampler) -> Plan:
+    plan = clean(sampler)
+    plan.condition[(plan.position - 1) % (CYCLE_CLEAN + CYCLE_NOISY) >= CYCLE_CLEAN] = (
+        Condition.NOISY
+    )
     return plan
 
 
-def always(deck: Deck) -> Plan:
-    plan = clean(deck)
-    plan.kind[:] = Kind.NOISY
+def always(sampler: Sampler) -> Plan:
+    plan = clean(sampler)
+    plan.condition[:] = Condition.NOISY
     return plan
 
 
-def recorded(deck: Deck) -> Plan:
-    return Plan.cut(np.arange(len(deck.labels)), deck.sizes)
+def recorded(sampler: Sampler) -> Plan:
+    return Plan.cut(np.arange(len(sampler.labels)), sampler.sizes)
 
 
-def first(deck: Deck) -> Plan:
-    return Plan.cut(np.arange(len(deck.labels)), np.ones(len(deck.labels), int))
+def first(sampler: Sampler) -> Plan:
+    return Plan.cut(np.arange(len(sampler.labels)), np.ones(len(sampler.labels), int))
 
 
-def by_class(deck: Deck) -> Plan:
-    sample, lengths = deck.shuffled()
-    return Plan.cut(sample[np.lexsort((deck.labels[sample], owners(lengths)))], lengths)
+def by_class(sampler: Sampler) -> Plan:
+    sample, lengths = sampler.shuffled()
+    return Plan.cut(sample[np.lexsort((sampler.labels[sample], owners(lengths)))], lengths)
 
 
-def alternating(deck: Deck, block: int) -> Plan:
+def alternating(sampler: Sampler, block: int) -> Plan:
     """Blocks of one stream in random order, each after a block of another stream.
 
     Where chance puts two of one stream together, and where a row starts, an unscored block of
     another stream goes in front. So every sample is scored once a shuffle, always after a switch.
     """
-    sample, lengths = deck.shuffled()
+    sample, lengths = sampler.shuffled()
     sizes = pieces(lengths, block)
     begins = starts(sizes)
-    stream = deck.stream_of(sample[begins])
+    stream = sampler.stream_of(sample[begins])
 
-    order = deck.rng.permutation(len(sizes))
+    order = sampler.rng.permutation(len(sizes))
     row = starts(sizes[order]) // UNBROKEN
     gaps = np.flatnonzero(
         (np.diff(row, prepend=-1) > 0) | (np.diff(stream[order], prepend=-1) == 0)
     )
     fillers = np.argsort(stream, stable=True)[
-        _outside(np.bincount(stream), stream[order[gaps]], deck.rng)
+        _outside(np.bincount(stream), stream[order[gaps]], sampler.rng)
     ]
-    kind = np.insert(np.full(len(order), Kind.CLEAN, np.uint8), gaps, Kind.FOREIGN)
+    condition = np.insert(np.full(len(order), Condition.CLEAN, np.uint8), gaps, Condition.FOREIGN)
     order, row = np.insert(order, gaps, fillers), np.insert(row, gaps, row[gaps])
 
     sizes, since_switch = sizes[order], positions(sizes[order])
     return Plan(
         lengths=np.bincount(row, sizes).astype(int),
         sample=sample[np.repeat(begins[order], sizes) + since_switch - 1],
-        kind=np.repeat(kind, sizes),
+        condition=np.repeat(condition, sizes),
         position=since_switch,
     )
 
 
-def long(deck: Deck) -> Plan:
-    chosen = np.sort(deck.rng.permutation(len(deck.sizes))[:LONG_STREAMS])
+def long(sampler: Sampler) -> Plan:
+    chosen = np.sort(sampler.rng.permutation(len(sampler.sizes))[:LONG_STREAMS])
     episodes = []
-    for start, size in zip(starts(deck.sizes)[chosen], deck.sizes[chosen], strict=True):
+    for start, size in zip(starts(sampler.sizes)[chosen], sampler.sizes[chosen], strict=True):
         rounds = np.tile(np.arange(start, start + size), (-(-LONG // size), 1))
-        episodes.append(deck.rng.permuted(rounds, axis=1).ravel()[:LONG])
+        episodes.append(sampler.rng.permuted(rounds, axis=1).ravel()[:LONG])
     plan = Plan.of(episodes)
-    plan.kind[plan.position <= LONG - LONG_SCORED] = Kind.EARLIER
+    plan.condition[plan.position <= LONG - LONG_SCORED] = Condition.EARLIER
     return plan
 
 
-def junk(deck: Deck, share: float) -> Plan:
-    """The episodes of `clean`, with junk put in at random places until it is `share` of each."""
-    good = clean(deck)
+def with_outliers(sampler: Sampler, share: float) -> Plan:
+    """The episodes of `clean`, with outliers put in at random places until they are `share` of each."""
+    good = clean(sampler)
     lengths = np.round(good.lengths / (1 - share)).astype(int)
     episode = owners(lengths)
-    places = np.lexsort((deck.rng.random(len(episode)), episode))
-    is_junk = (positions(lengths) > good.lengths[episode])[places]
+    places = np.lexsort((sampler.rng.random(len(episode)), episode))
+    is_outlier = (positions(lengths) > good.lengths[episode])[places]
 
     # Noise and blanks overwrite a sample of the episode; a table keeps that one's categories.
     plan = Plan.cut(good.sample[starts(good.lengths)][episode], lengths)
-    plan.sample[~is_junk] = good.sample
-    kinds = (
-        [Kind.NOISE, Kind.BLANK, Kind.FOREIGN] if len(deck.sizes) > 1 else [Kind.NOISE, Kind.BLANK]
+    plan.sample[~is_outlier] = good.sample
+    conditions = (
+        [Condition.NOISE, Condition.BLANK, Condition.FOREIGN]
+        if len(sampler.sizes) > 1
+        else [Condition.NOISE, Condition.BLANK]
     )
-    plan.kind[is_junk] = deck.rng.choice(kinds, is_junk.sum())
-    foreign = plan.kind == Kind.FOREIGN
-    plan.sample[foreign] = _outside(deck.sizes, deck.stream_of(plan.sample[foreign]), deck.rng)
+    plan.condition[is_outlier] = sampler.rng.choice(conditions, is_outlier.sum())
+    foreign = plan.condition == Condition.FOREIGN
+    plan.sample[foreign] = _outside(
+        sampler.sizes, sampler.stream_of(plan.sample[foreign]), sampler.rng
+    )
     return plan
 
 
-def undisturbed(plan: Plan) -> Plan:
+def control_of(plan: Plan) -> Plan:
     """The scored samples alone, in the same order, in episodes of the usual length."""
     lengths = np.bincount(owners(plan.lengths)[plan.scored])
     return Plan.cut(plan.sample[plan.scored], pieces(lengths, EPISODE))
@@ -141,16 +147,16 @@ def _outside(lengths: Ints, runs: Ints, rng: np.random.Generator) -> Ints:
 
 @dataclass(frozen=True)
 class Scenario:
-    plan: Callable[[Deck], Plan]
+    plan: Callable[[Sampler], Plan]
     summary: str
     default: bool = True
     shuffled: bool = True  # whether more shuffles tell more
     corrupts: bool = False
     crosses_streams: bool = False
-    control: str | None = None  # if set, `undisturbed` is scored too, and this is its name
+    control: str | None = None  # if set, `control_of` is scored too, and this is its name
 
 
-_junk = partial(Scenario, default=False, corrupts=True, control="without junk")
+_outliers = partial(Scenario, default=False, corrupts=True, control="without junk")
 
 SCENARIOS = {
     "clean": Scenario(clean, "Shuffled episodes of 50 samples"),
@@ -174,8 +180,10 @@ SCENARIOS = {
         shuffled=False,
         control="in episodes of 50",
     ),
-    "junk-quarter": _junk(partial(junk, share=0.25), "A quarter of the stream is junk"),
-    "junk-half": _junk(partial(junk, share=0.5), "Half of the stream is junk"),
+    "junk-quarter": _outliers(
+        partial(with_outliers, share=0.25), "A quarter of the stream is junk"
+    ),
+    "junk-half": _outliers(partial(with_outliers, share=0.5), "Half of the stream is junk"),
 }
 
 

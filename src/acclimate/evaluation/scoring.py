@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from acclimate.data.samples import Samples
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation import scenarios
+from acclimate.evaluation.batching import run_plan
 from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.metrics import Control, Score, measure
 from acclimate.evaluation.plan import Plan
-from acclimate.evaluation.play import play
 from acclimate.evaluation.predictor import Predictor
 
 # Small data is shuffled until about this many answers are scored.
@@ -31,7 +31,7 @@ def score(
     check_settings(shuffles, noise, seed)
     chosen = scenarios.named(scenario)
     check_scenario(scenario, samples)
-    deck = scenarios.Deck(
+    sampler = scenarios.Sampler(
         samples.sizes,
         samples.labels[samples.rows],
         shuffles or default_shuffles(scenario, samples),
@@ -39,16 +39,16 @@ def score(
     )
 
     def run(plan: Plan) -> Score:
-        answers = play(predictor, samples, plan, noise, seed)
-        return measure(plan, answers, deck.stream_of(plan.sample), list(samples.rows_by_stream))
+        answers = run_plan(predictor, samples, plan, noise, seed)
+        return measure(plan, answers, sampler.stream_of(plan.sample), list(samples.rows_by_stream))
 
-    plan = chosen.plan(deck)
+    plan = chosen.plan(sampler)
     result = run(plan)
     if chosen.control is None:
         return result
-    calm = run(scenarios.undisturbed(plan))
-    change = paired_gain(result.per_stream, calm.per_stream, seed=seed)
-    return replace(result, control=Control(calm.average, calm.worst, change))
+    control = run(scenarios.control_of(plan))
+    change = paired_gain(result.per_stream, control.per_stream, seed=seed)
+    return replace(result, control=Control(control.average, control.worst, change))
 
 
 def default_shuffles(scenario: str, samples: Samples) -> int:
@@ -59,7 +59,7 @@ def default_shuffles(scenario: str, samples: Samples) -> int:
     return min(ceil(ENOUGH_ANSWERS / len(samples.rows)), MOST_SHUFFLES)
 
 
-def obstacle(scenario: str, samples: Samples) -> str | None:
+def why_unusable(scenario: str, samples: Samples) -> str | None:
     """Why this scenario would mean nothing on these samples, if so."""
     chosen = scenarios.named(scenario)
     if chosen.crosses_streams and len(samples.sizes) < 2:
@@ -70,7 +70,7 @@ def obstacle(scenario: str, samples: Samples) -> str | None:
 
 
 def check_scenario(scenario: str, samples: Samples) -> None:
-    if reason := obstacle(scenario, samples):
+    if reason := why_unusable(scenario, samples):
         raise DataError(f"the scenario {scenario!r} {reason}")
 
 

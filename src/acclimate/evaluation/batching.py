@@ -1,4 +1,4 @@
-"""Playing a plan to a predictor, a bounded group of episodes at a time."""
+"""Running a predictor over a plan, a bounded group of episodes at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from acclimate.data.samples import EMBED_BATCH, Samples
 from acclimate.data.scratch import on_disk
 from acclimate.evaluation.noise import corrupt
-from acclimate.evaluation.plan import Ints, Kind, Plan, starts
+from acclimate.evaluation.plan import Condition, Ints, Plan, starts
 from acclimate.evaluation.predictor import Predictor
 
 GROUP_EPISODES = 64
@@ -29,7 +29,9 @@ class Answers:
     weight: NDArray[np.float32]
 
 
-def play(predictor: Predictor, samples: Samples, plan: Plan, noise: float, seed: int) -> Answers:
+def run_plan(
+    predictor: Predictor, samples: Samples, plan: Plan, noise: float, seed: int
+) -> Answers:
     total = len(plan.sample)
     answers = Answers(np.empty(total, bool), *np.empty((3, total), np.float32))
     begins = starts(plan.lengths)
@@ -41,15 +43,15 @@ def play(predictor: Predictor, samples: Samples, plan: Plan, noise: float, seed:
         rows = samples.rows[plan.sample[steps]]
 
         x = _gather(samples.embedded, rows)
-        kinds = plan.kind[steps]
-        spoiled = real & np.isin(kinds, [Kind.NOISY, Kind.NOISE, Kind.BLANK])
-        for b in np.flatnonzero(spoiled.any(axis=1)):
+        conditions = plan.condition[steps]
+        corrupted = real & np.isin(conditions, [Condition.NOISY, Condition.NOISE, Condition.BLANK])
+        for b in np.flatnonzero(corrupted.any(axis=1)):
             # Seeded by episode, so the noise is the same however episodes are grouped.
             rng = np.random.default_rng([seed, 1, group[b]])
-            times = np.flatnonzero(spoiled[b])
+            times = np.flatnonzero(corrupted[b])
             for batch in np.split(times, range(EMBED_BATCH, len(times), EMBED_BATCH)):
                 raw = np.asarray(samples.x[rows[b, batch]])
-                corrupt(raw, kinds[b, batch], noise, samples.numeric, rng)
+                corrupt(raw, conditions[b, batch], noise, samples.numeric, rng)
                 x[b, batch] = samples.embed(raw)
 
         probabilities, weights = predictor.predict_episodes(x)
