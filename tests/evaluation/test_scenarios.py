@@ -175,8 +175,7 @@ def test_padding_grouping_and_spilling_to_disk_change_nothing(name, monkeypatch)
     samples = tagged([95, 93, 88, 12])
     unpadded = score(Oracle(rule), samples, name, shuffles=2, noise=0.5)
     assert score(Oracle(rule, looks_ahead=False), samples, name, shuffles=2, noise=0.5) == unpadded
-    monkeypatch.setattr(batching, "GROUP_BYTES", 700)
-    monkeypatch.setattr(batching, "COPY_BYTES", 100)
+    monkeypatch.setattr(batching, "BATCH_BYTES", 700)
     cramped = Oracle(rule, looks_ahead=False)
     assert score(cramped, samples, name, shuffles=2, noise=0.5) == unpadded
     assert all(len(batch) == 1 or batch.nbytes <= 700 for batch in cramped.batches)

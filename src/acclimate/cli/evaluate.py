@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,9 +11,11 @@ from acclimate.cli import options
 log = logging.getLogger(__name__)
 
 
+@options.reading(options.FILE_OPTIONS)
 def evaluate(
     model: options.ModelFolder,
     data: options.Data,
+    reading: dict[str, Any],
     against: Annotated[
         Path | None, Option(metavar="MODEL", help="A rival, scored on the same samples and noise.")
     ] = None,
@@ -31,7 +33,10 @@ def evaluate(
     noise: Annotated[
         float, Option(metavar="FRACTION", help="The share of a noisy sample's pixels or values.")
     ] = 0.1,
-    seed: Annotated[int, Option(metavar="N", help="Decides the orders and the noise.")] = 0,
+    labelled: Annotated[
+        float, Option(metavar="SHARE", help="Show this share of labels, each after its own answer.")
+    ] = 0.0,
+    seed: Annotated[int, Option(metavar="N", help="Decides the orders, noise and labels.")] = 0,
     json: options.Json = False,
     report: options.Report = None,
 ) -> None:
@@ -41,7 +46,15 @@ def evaluate(
     from acclimate import evaluation
 
     result = evaluation.evaluate(
-        model, data, against=against, scenarios=scenarios, shuffles=shuffles, noise=noise, seed=seed
+        model,
+        data,
+        against=against,
+        scenarios=scenarios,
+        shuffles=shuffles,
+        noise=noise,
+        labelled=labelled,
+        seed=seed,
+        **reading,
     )
     print(msgspec.json.encode(result).decode() if json else result)
     if report:

@@ -1,6 +1,6 @@
 """Prepared samples in streams: what training and scoring take."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,11 +20,12 @@ class Samples:
     """Labelled samples in streams. Reuse one across scenarios: it keeps what it has embedded."""
 
     x: NDArray[Any]  # uint8 N x C x H x W, or floats of about unit spread; may be a memmap
-    labels: Ints
+    labels: Ints  # a sample with -1 feeds its stream, and is not scored
     rows_by_stream: Mapping[str, Ints]  # each in its recorded order; other rows are not used
     numeric: int | None = None  # for a table, how many leading columns take noise
     embed: Callable[[NDArray[Any]], NDArray[Any]] = lambda x: x  # a frozen backbone
     outputs: Ints | None = None  # the predictor's output for each label, or -1; else the label
+    classes: Sequence[str] | None = None  # the name of each label; else its number
 
     def __post_init__(self) -> None:
         if len(self.x) != len(self.labels):
@@ -42,8 +43,26 @@ class Samples:
         return np.concatenate(list(self.rows_by_stream.values()))
 
     @cached_property
+    def streams(self) -> Ints:
+        """The stream of each sample number in a plan."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def class_names(self) -> Sequence[str]:
+        return self.classes or [str(label) for label in range(self.labels.max() + 1)]
+
+    @cached_property
     def truth(self) -> Ints:
-        return self.labels if self.outputs is None else self.outputs[self.labels]
+        """The right output for each row, or -1 if there is none."""
+        return self.labels if self.outputs is None else np.append(self.outputs, -1)[self.labels]
+
+    def label_of(self, output: Ints) -> Ints:
+        """The label that each of a predictor's outputs stands for, or -1."""
+        count = len(self.class_names)
+        outputs = np.arange(count) if self.outputs is None else self.outputs[:count]
+        labels = np.full(max(output.max(), outputs.max(initial=0)) + 2, -1)
+        labels[outputs] = np.arange(len(outputs))  # the spare last entry takes any -1
+        return labels[output]
 
     @cached_property
     def has_backbone(self) -> bool:

@@ -7,7 +7,7 @@ from acclimate.evaluation.metrics import Score, worst_tenth
 from acclimate.evaluation.predictor import Predictor
 from acclimate.evaluation.result import Evaluation
 from acclimate.evaluation.scenarios import SCENARIOS
-from acclimate.evaluation.scoring import score
+from acclimate.evaluation.scoring import score, score_folds
 
 __all__ = [
     "SCENARIOS",
@@ -19,5 +19,6 @@ __all__ = [
     "evaluate",
     "paired_gain",
     "score",
+    "score_folds",
     "worst_tenth",
 ]

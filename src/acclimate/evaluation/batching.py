@@ -1,7 +1,6 @@
-"""Running a predictor over a plan, a bounded group of episodes at a time."""
+"""Running a predictor over a plan, a bounded batch of episodes at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,84 +8,98 @@ from numpy.typing import NDArray
 
 from acclimate.data.samples import EMBED_BATCH, Samples
 from acclimate.data.scratch import on_disk
-from acclimate.evaluation.noise import corrupt
+from acclimate.evaluation.noise import CORRUPTED, corrupt
 from acclimate.evaluation.plan import Condition, Ints, Plan, starts
-from acclimate.evaluation.predictor import Predictor
+from acclimate.evaluation.predictor import AnyPredictor, predict_episodes
 
-GROUP_EPISODES = 64
-GROUP_BYTES = 320 * 2**20  # a single episode larger than this is laid out on disk
-COPY_BYTES = 16 * 2**20
+BATCH_EPISODES = 64
+BATCH_BYTES = 320 * 2**20  # a single episode larger than this is laid out on disk
 MOST_PADDING = 0.25
 
-
-@dataclass(frozen=True)
-class Answers:
-    """One entry for each step of a plan."""
-
-    correct: NDArray[np.bool_]
-    confidence: NDArray[np.float32]
-    likelihood: NDArray[np.float32]  # the probability given to the true class
-    weight: NDArray[np.float32]
+# One record for each step of a plan. Classes are numbered as in `Samples.labels`; -1 is none.
+ANSWER = np.dtype(
+    [
+        ("stream", np.int32),  # the sample's own
+        ("sample", np.int32),
+        ("position", np.int32),
+        ("condition", np.uint8),
+        ("label", np.int32),
+        ("predicted", np.int32),
+        ("confidence", np.float32),
+        ("likelihood", np.float32),  # the probability given to the true class
+        ("weight", np.float32),
+    ]
+)
+Answers = NDArray[np.void]
 
 
 def run_plan(
-    predictor: Predictor, samples: Samples, plan: Plan, noise: float, seed: int
+    predictor: AnyPredictor, samples: Samples, plan: Plan, noise: float, labelled: float, seed: int
 ) -> Answers:
-    total = len(plan.sample)
-    answers = Answers(np.empty(total, bool), *np.empty((3, total), np.float32))
+    rows = samples.rows[plan.sample]
+    answers = np.empty(len(rows), ANSWER)
+    answers["stream"], answers["sample"] = samples.streams[plan.sample], plan.sample
+    answers["position"], answers["condition"] = plan.position, plan.condition
+    answers["label"] = samples.labels[rows]
+    truth = samples.truth[rows].astype(np.int64)
+    drawn = np.random.default_rng([seed, 2]).random(len(rows)) < labelled
+    shown = np.where(drawn & plan.scored, truth, -1)
+
     begins = starts(plan.lengths)
-    for group in _groups(plan.lengths, samples.embedded[0].nbytes, pad=not predictor.looks_ahead):
-        lengths = plan.lengths[group, None]
+    step_bytes = samples.embedded[0].nbytes + 4 * int(truth.max())  # a sample and its answer
+    pad = not getattr(predictor, "looks_ahead", False)
+    for batch in _batches(plan.lengths, step_bytes, pad):
+        lengths = plan.lengths[batch, None]
         time = np.arange(lengths.max())
         real = time < lengths
-        steps = begins[group, None] + np.minimum(time, lengths - 1)  # padding repeats the last
-        rows = samples.rows[plan.sample[steps]]
+        steps = begins[batch, None] + np.minimum(time, lengths - 1)  # padding repeats the last
+        x = _gather(samples.embedded, rows[steps])
+        conditions = np.where(real, plan.condition[steps], Condition.CLEAN)
+        for b in np.flatnonzero(np.isin(conditions, CORRUPTED).any(axis=1)):
+            # Seeded by episode, so the noise is the same however episodes are batched.
+            rng = np.random.default_rng([seed, 1, batch[b]])
+            times = np.flatnonzero(np.isin(conditions[b], CORRUPTED))
+            for some in np.split(times, range(EMBED_BATCH, len(times), EMBED_BATCH)):
+                raw = np.asarray(samples.x[rows[steps[b, some]]])
+                corrupt(raw, conditions[b, some], noise, samples.numeric, rng)
+                x[b, some] = samples.embed(raw)
 
-        x = _gather(samples.embedded, rows)
-        conditions = plan.condition[steps]
-        corrupted = real & np.isin(conditions, [Condition.NOISY, Condition.NOISE, Condition.BLANK])
-        for b in np.flatnonzero(corrupted.any(axis=1)):
-            # Seeded by episode, so the noise is the same however episodes are grouped.
-            rng = np.random.default_rng([seed, 1, group[b]])
-            times = np.flatnonzero(corrupted[b])
-            for batch in np.split(times, range(EMBED_BATCH, len(times), EMBED_BATCH)):
-                raw = np.asarray(samples.x[rows[b, batch]])
-                corrupt(raw, conditions[b, batch], noise, samples.numeric, rng)
-                x[b, batch] = samples.embed(raw)
-
-        probabilities, weights = predictor.predict_episodes(x)
-        del x  # before the next group is gathered
-        _record(answers, steps[real], probabilities[real], samples.truth[rows[real]])
-        answers.weight[steps[real]] = weights[real]
+        probabilities, weights = predict_episodes(predictor, x, shown[steps] if labelled else None)
+        del x  # before the next batch is gathered
+        _record(answers, steps[real], probabilities[real], truth[steps[real]], samples)
+        answers["weight"][steps[real]] = weights[real]
     return answers
 
 
-def _groups(lengths: Ints, sample_bytes: int, pad: bool) -> Iterator[Ints]:
+def _batches(lengths: Ints, step_bytes: int, pad: bool) -> Iterator[Ints]:
     """Episodes of equal length, or nearly equal if they may be padded; the longest first."""
     waiting = np.argsort(-lengths, stable=True)
     while len(waiting):
         longest = int(lengths[waiting[0]])
-        group = waiting[: min(max(GROUP_BYTES // (longest * sample_bytes), 1), GROUP_EPISODES)]
-        group = group[lengths[group] >= longest * (1 - MOST_PADDING if pad else 1)]
-        yield group
-        waiting = waiting[len(group) :]
+        batch = waiting[: np.clip(BATCH_BYTES // max(longest * step_bytes, 1), 1, BATCH_EPISODES)]
+        batch = batch[lengths[batch] >= longest * (1 - MOST_PADDING if pad else 1)]
+        yield batch
+        waiting = waiting[len(batch) :]
 
 
 def _gather(source: NDArray[Any], rows: Ints) -> NDArray[Any]:
-    """`source[rows]`, without ever holding more than a group's bytes in memory."""
-    if rows.size * source[0].nbytes <= GROUP_BYTES:
+    """`source[rows]`, without ever holding more than a batch's bytes in memory."""
+    batches = rows.size * source[0].nbytes // BATCH_BYTES
+    if not batches:
         return np.asarray(source[rows])
-    batch = max(COPY_BYTES // source[0].nbytes, 1)
-    parts = (source[rows.flat[k : k + batch]] for k in range(0, rows.size, batch))
+    parts = (source[some] for some in np.array_split(rows.ravel(), 20 * batches))
     return on_disk(parts, source.dtype, (*rows.shape, *source.shape[1:]))
 
 
-def _record(answers: Answers, steps: Ints, probabilities: NDArray[Any], truth: Ints) -> None:
+def _record(
+    answers: Answers, steps: Ints, probabilities: NDArray[Any], truth: Ints, samples: Samples
+) -> None:
     """A label that the predictor lacks, and an answer that is not a number, are both errors."""
     confidence = probabilities.max(axis=1)
     answered = np.isfinite(confidence)
     possible = answered & (truth >= 0) & (truth < probabilities.shape[1])
     likelihood = probabilities[np.arange(len(truth)), np.where(possible, truth, 0)]
-    answers.correct[steps] = possible & (probabilities.argmax(axis=1) == truth)
-    answers.confidence[steps] = np.where(answered, confidence, 0)
-    answers.likelihood[steps] = np.where(possible, likelihood, 0)
+    predicted = samples.label_of(probabilities.argmax(axis=1))
+    answers["predicted"][steps] = np.where(answered, predicted, -1)
+    answers["confidence"][steps] = np.where(answered, confidence, 0)
+    answers["likelihood"][steps] = np.where(possible, likelihood, 0)

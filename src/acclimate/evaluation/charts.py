@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from acclimate.evaluation.metrics import Curve, Score
 from acclimate.evaluation.scenarios import CYCLE_CLEAN, CYCLE_NOISY
+from acclimate.evaluation.summary import shortened
 
 Scores = Mapping[str, Score]  # by name: the model's, then perhaps its rival's
 
@@ -119,7 +120,7 @@ def by_stream(axes: Axes, scores: Scores) -> None:
         axes.hlines(rows, accuracies.min(0), accuracies.max(0), MUTED, lw=1)
         for k, (_, style) in enumerate(_styled(scores)):
             axes.plot(accuracies[k], rows, "o", ms=6 + k, **style)
-        axes.set_yticks(rows, [_short(stream) for stream in streams])
+        axes.set_yticks(rows, [shortened(stream, NAME_LENGTH) for stream in streams])
         axes.set(xlabel="Accuracy, %", ylim=(len(streams) - 0.5, -0.5))
         axes.set_xlim(right=min(axes.get_xlim()[1], 101))
         return
@@ -146,6 +147,14 @@ def reliability(axes: Axes, scores: Scores) -> None:
     axes.set(xlabel="Confidence, %", ylabel="Accuracy, %", xlim=(0, 103), ylim=(0, 103))
 
 
+def abstention(axes: Axes, scores: Scores) -> None:
+    for score, style in _styled(scores):
+        points = np.array([(each.answered, each.accuracy) for each in score.by_confidence])
+        axes.plot(*points.T, ".-", **style)
+    axes.set(xlabel="Samples answered, %", ylabel="Accuracy, %", xlim=(0, 103))
+    _stop_at_100(axes)
+
+
 def _styled(scores: Scores) -> Iterator[tuple[Score, dict[str, Any]]]:
     for k, (name, score) in enumerate(scores.items()):
         yield score, {"c": f"C{k}", "label": name, "zorder": 3 - k}
@@ -155,9 +164,3 @@ def _stop_at_100(axes: Axes) -> None:
     low, high = axes.get_ylim()
     margin = (high - low) / 40
     axes.set_ylim(max(low, -margin), min(high, 100 + margin))
-
-
-def _short(name: str) -> str:
-    """One line that fits beside a chart. Ids often differ only at their end, so that is kept."""
-    name, half = " ".join(name.split()), NAME_LENGTH // 2
-    return name if len(name) <= NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"

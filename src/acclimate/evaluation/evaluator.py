@@ -2,21 +2,21 @@
 
 import logging
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from acclimate.data import Dataset, read_for
-from acclimate.data.dataset import labels_of
-from acclimate.data.samples import Samples
+from acclimate.data.dataset import factorize, labels_of
+from acclimate.data.labels import Vocabulary
+from acclimate.data.samples import Ints, Samples
 from acclimate.errors import DataError, SettingError
-from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.result import Evaluation, ModelInfo
 from acclimate.evaluation.scenarios import SCENARIOS, named
 from acclimate.evaluation.scoring import check_settings, default_shuffles, score, why_unusable
-from acclimate.messages import natural_sorted
+from acclimate.messages import counted, listed, natural_sorted, option
 from acclimate.modalities import prepare_all
 from acclimate.model import Model, load
 
@@ -31,44 +31,57 @@ def evaluate(
     scenarios: str | Iterable[str] | None = None,
     shuffles: int | None = None,
     noise: float = 0.1,
+    labelled: float = 0.0,
     seed: int = 0,
+    **file_options: Any,
 ) -> Evaluation:
     """Score `model` on `data`, which is a `Dataset` or anything that `read` takes.
 
     `against` is a rival that sees the same samples, orders and noise. `scenarios` is a list of
     names, or one string of them with commas; "all" adds the slow ones to the default set.
+    `labelled` is the share of labels that is shown, each after its own answer. `file_options` are
+    `read`'s `time_format`, `decimal` and `encoding`.
+
+    >>> import acclimate
+    >>> label = np.arange(200) % 4 == 0
+    >>> data = {"x": label[:, None] * [5.0, 1.0], "label": label, "stream": np.arange(200) // 100}
+    >>> model = acclimate.fit(data, method="static", steps=30)
+    >>> result = evaluate(model, data, scenarios="recorded")
+    >>> result.average, round(result.scenarios["recorded"].baseline.accuracy)
+    (100.0, 75)
     """
-    check_settings(shuffles, noise, seed)
+    check_settings(shuffles, noise, labelled, seed)
     wanted, required = _wanted(scenarios)
     models = [m if isinstance(m, Model) else load(m) for m in (model, against) if m is not None]
-    dataset = read_for(models[0].schema, data, labelled=True)
-    classes = natural_sorted(set(labels_of(dataset)))
-    prepared, infos, surprises = [], [], []
-    for each in models:
-        same = each.schema == models[0].schema
-        own = dataset if same else read_for(each.schema, data, labelled=True)
-        prepared.append(_prepare(each, own, dataset, classes))
-        infos.append(_describe(each, prepared[-1], classes, models))
-        surprises += each.preprocessor.surprises(own)
+    if labelled and not models[0].learns:
+        raise SettingError(
+            f"{option('labelled')} needs a model that learns from labels, and this one cannot; "
+            "fit it again with the default method"
+        )
+    schemas = dict.fromkeys(each.schema for each in models)
+    datasets = {each: read_for(each, data, labelled=True, **file_options) for each in schemas}
+    dataset = datasets[models[0].schema]
+    classes, labels = _number_labels(dataset, models)
+    prepared = [_prepare(each, datasets[each.schema], dataset, classes, labels) for each in models]
+    infos = list(map(_describe, _names(models), models, prepared))
+    surprises = (line for m in models for line in m.preprocessor.surprises(datasets[m.schema]))
     for surprise in dict.fromkeys(surprises):  # twins are surprised alike
         log.warning("warning: %s", surprise)
 
     scores = {}
     for name in wanted:
-        if reason := next(filter(None, (why_unusable(name, each) for each in prepared)), None):
+        if reason := next(filter(None, (why_unusable(name, s, labelled) for s in prepared)), None):
             if required:
                 raise DataError(f"the scenario {name!r} {reason}")
             log.info("Left out the scenario %r: it %s.", name, reason)
             continue
         count = shuffles or min(default_shuffles(name, each) for each in prepared)
+        run = partial(score, scenario=name, shuffles=count, noise=noise, seed=seed)
         ours, *rivals = (
-            score(each, samples, name, shuffles=count, noise=noise, seed=seed)
+            run(each, samples, labelled=labelled if each.learns else 0)
             for each, samples in zip(models, prepared, strict=True)
         )
-        for theirs in rivals:
-            gain = paired_gain(ours.per_stream, theirs.per_stream, seed=seed)
-            ours = replace(ours, against=theirs, gain=gain)
-        scores[name] = ours
+        scores[name] = ours.versus(rivals[0], seed=seed) if rivals else ours
 
     preferred = "recorded" if dataset.schema.time else "clean"
     headline = preferred if preferred in scores else next(iter(scores))
@@ -79,9 +92,10 @@ def evaluate(
         worst_tenth=scores[headline].worst_tenth,
         model=infos[0],
         against=infos[1] if against is not None else None,
-        samples=len(dataset),
-        streams=len(prepared[0].sizes),
+        samples=int((labels >= 0).sum()),
+        streams=len(np.unique(dataset.codes[labels >= 0])),
         noise=noise,
+        labelled=labelled,
         seed=seed,
         scenarios=scores,
     )
@@ -102,40 +116,60 @@ def _wanted(scenarios: str | Iterable[str] | None) -> tuple[list[str], bool]:
     return names, True
 
 
-def _prepare(model: Model, own: Dataset, shared: Dataset, classes: list[str]) -> Samples:
+def _number_labels(data: Dataset, models: list[Model]) -> tuple[list[str], Ints]:
+    """All classes, spelled as the first model that knows them does, and each sample's or -1."""
+    known: list[str] = []
+    cells, codes = factorize(labels_of(data))
+    for labels in [*(model.labels for model in models), filter(None, cells)]:
+        vocabulary = Vocabulary(known)
+        known = known + [label for label in labels if vocabulary.index(label) < 0]
+    classes = natural_sorted(known)
+    vocabulary = Vocabulary(classes)
+    numbers = np.array([vocabulary.index(cell) if cell else -1 for cell in cells])[codes]
+    if missing := int((numbers < 0).sum()):
+        log.info("Not scored, for want of a label: %s.", counted(missing, "sample"))
+    return classes, numbers
+
+
+def _prepare(
+    model: Model, own: Dataset, shared: Dataset, classes: list[str], labels: Ints
+) -> Samples:
     """The samples are read the model's `own` way; their order is `shared` with its rival."""
     if not np.array_equal(own.streams, shared.streams) or labels_of(own) != labels_of(shared):
         raise DataError(
             "the two models read different samples from this data, so they cannot be compared; "
             "fit both with the same --label, --stream and --window"
         )
-    number = {label: k for k, label in enumerate(classes)}
-    output = {label: k for k, label in enumerate(model.labels)}
     return Samples(
         prepare_all(model.preprocessor, own),
-        np.array([number[label] for label in labels_of(shared)]),
+        labels,
         shared.rows_by_stream(),
         numeric=model.preprocessor.numeric,
         embed=model.embed,
-        outputs=np.array([output.get(label, -1) for label in classes]),
+        outputs=np.array(list(map(Vocabulary(model.labels).index, classes))),
+        classes=classes,
     )
 
 
-def _describe(model: Model, samples: Samples, classes: list[str], models: list[Model]) -> ModelInfo:
-    name = model.manifest.method
-    if sum(each.manifest.method == name for each in models) > 1:
-        name += f" {model.id[:6]}"
-    if model is not models[0] and model.id == models[0].id:
-        name += " again"
-    counts = np.bincount(samples.labels[samples.truth < 0])
-    unseen = {classes[k]: int(counts[k]) for k in np.flatnonzero(counts)}
+def _names(models: list[Model]) -> list[str]:
+    """The shortest that tell the models apart."""
+    methods = [model.manifest.method for model in models]
+    if len(set(methods)) == len(models):
+        return methods
+    ours, theirs = (f"{model.manifest.method} {model.id[:6]}" for model in models)
+    return [ours, f"{theirs} again" if theirs == ours else theirs]
+
+
+def _describe(name: str, model: Model, samples: Samples) -> ModelInfo:
+    scored = samples.labels >= 0
+    counts = np.bincount(samples.labels[scored & (samples.truth < 0)])
+    unseen = {samples.class_names[k]: int(counts[k]) for k in np.flatnonzero(counts)}
     if unseen:
         log.warning(
-            "%d of %d samples count as errors because the model (%s) never saw their label: %s%s",
+            "%d of %d samples count as errors because the model (%s) never saw their label: %s",
             counts.sum(),
-            len(samples.labels),
+            scored.sum(),
             name,
-            ", ".join(map(repr, list(unseen)[:5])),
-            ", ..." * (len(unseen) > 5),
+            listed(list(unseen), 5),
         )
-    return ModelInfo(name, model.id, unseen)
+    return ModelInfo(name, model.id, model.learns, unseen)

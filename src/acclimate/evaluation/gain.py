@@ -11,7 +11,7 @@ RESAMPLES, RESAMPLES_AT_ONCE = 2_000, 100
 
 
 class Gain(Struct, frozen=True, kw_only=True):
-    """A mean difference in percentage points. One stream gives no error and no interval."""
+    """A mean difference, in points or in nats. One stream gives no error and no interval."""
 
     mean: float
     standard_error: float | None
@@ -22,9 +22,12 @@ class Gain(Struct, frozen=True, kw_only=True):
     worse: int
 
     def __str__(self) -> str:
-        if self.interval is None:
-            return f"{self.mean:+.2f} (no interval)"
-        return f"{self.mean:+.2f} ({self.interval[0]:+.2f} to {self.interval[1]:+.2f})"
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        spec = f"+{spec or '.2f'}"
+        ends = " to ".join(format(end, spec) for end in self.interval or ())
+        return f"{self.mean:{spec}} ({ends or 'no interval'})"
 
     @property
     def extent(self) -> float:
@@ -49,7 +52,7 @@ def paired_gain(
     from scipy import stats  # slow to import, and a lone model needs no interval
 
     if not ours or ours.keys() != theirs.keys():
-        raise DataError("a paired gain needs both methods' accuracies on the same streams")
+        raise DataError("a paired gain needs both methods' scores on the same streams")
     gains = np.array([ours[stream] - theirs[stream] for stream in ours])
     count, mean = len(gains), float(gains.mean())
     error = interval = None

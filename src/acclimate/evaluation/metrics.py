@@ -6,15 +6,21 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from acclimate.errors import DataError
 from acclimate.evaluation.batching import Answers
-from acclimate.evaluation.gain import Gain
-from acclimate.evaluation.plan import Condition, Ints, Plan
+from acclimate.evaluation.classes import Baseline, Confusion, baseline, confusion
+from acclimate.evaluation.gain import Gain, paired_gain
+from acclimate.evaluation.plan import Condition, Ints
 
 CURVE_POINTS = 100
 RELIABILITY_BINS = 15
 LEAST_LIKELIHOOD = 1e-7  # keeps the log loss finite when the true class got no probability
+THRESHOLDS = (0, 10, 20, 30, 40, 50, 55, 60, 65, 70, 75, 80, 85, 90, 95, 98, 99, 99.9)
+
+Floats = NDArray[np.floating[Any]]
 
 
 class Curve(Struct, frozen=True):
@@ -24,6 +30,14 @@ class Curve(Struct, frozen=True):
     accuracy: list[float]
     weight: list[float]
     samples: list[int]
+
+
+class Threshold(Struct, frozen=True):
+    """What is left after abstaining below a confidence. Every stream counts the same."""
+
+    confidence: float
+    answered: float
+    accuracy: float
 
 
 class Bin(Struct, frozen=True):
@@ -54,21 +68,55 @@ class Score(Struct, frozen=True, kw_only=True):
     average: float
     worst: float
     worst_tenth: float
-    scored: int
+    log_loss: float  # nats
+    balanced_accuracy: float  # the mean of `recall`
+    baseline: Baseline
+    scored: int  # answers; a sample gives one in every shuffle
     per_stream: dict[str, float]
+    per_stream_log_loss: dict[str, float]
+    per_stream_samples: dict[str, int]
+    recall: dict[str, float]  # of each class that was scored, over all streams together
+    per_class_samples: dict[str, int]
+    confusion: Confusion
     by_position: Curve
+    by_confidence: list[Threshold]  # those that no answer reached are left out
     calibration: Calibration
     mean_weight: dict[str, float]  # for each `Condition` that arrived
     control: Control | None = None
     against: "Score | None" = None
     gain: Gain | None = None
-
-    def worst_streams(self) -> list[str]:
-        """All streams, the least accurate first."""
-        return sorted(self.per_stream, key=self.per_stream.__getitem__)
+    log_loss_gain: Gain | None = None  # the rival's less ours, so that more is better here too
 
     def __repr__(self) -> str:
         return f"<Score: average {self.average:.2f}%, worst {self.worst:.2f}%>"
+
+    def versus(self, rival: "Score", *, level: float = 0.95, seed: int = 0) -> "Score":
+        """This score with `against` and both gains filled in."""
+        losses = rival.per_stream_log_loss, self.per_stream_log_loss
+        return replace(
+            self,
+            against=rival,
+            gain=paired_gain(self.per_stream, rival.per_stream, level=level, seed=seed),
+            log_loss_gain=paired_gain(*losses, level=level, seed=seed),
+        )
+
+    def worst_streams(self) -> list[str]:
+        """All streams, the least accurate first; of equals, the larger."""
+        return sorted(
+            self.per_stream,
+            key=lambda name: (self.per_stream[name], -self.per_stream_samples[name]),
+        )
+
+    @property
+    def worst_samples(self) -> int:
+        """The size of the worst stream."""
+        return self.per_stream_samples[self.worst_streams()[0]]
+
+    def worst_classes(self) -> list[str]:
+        """All classes, the lowest recall first; of equals, the larger."""
+        return sorted(
+            self.recall, key=lambda name: (self.recall[name], -self.per_class_samples[name])
+        )
 
 
 def worst_tenth(accuracies: Sequence[float]) -> float:
@@ -76,31 +124,50 @@ def worst_tenth(accuracies: Sequence[float]) -> float:
     return float(np.mean(sorted(accuracies)[: ceil(len(accuracies) / 10)]))
 
 
-def measure(plan: Plan, answers: Answers, stream: Ints, names: Sequence[str]) -> Score:
-    """`stream` gives, for each step, the index in `names` of the sample's own stream."""
-    scored = plan.scored
-    stream, accuracy = stream[scored], 100.0 * answers.correct[scored]
-    present, _, (per_stream,) = _means(stream, accuracy)
-    conditions, _, (weights,) = _means(plan.condition, answers.weight)
+def measure(answers: Answers, streams: Sequence[str], classes: Sequence[str]) -> Score:
+    """`streams` and `classes` name the numbers in `answers`."""
+    conditions, _, (weights,) = _means(answers["condition"], answers["weight"])
+    scored = answers[(answers["condition"] <= Condition.NOISY) & (answers["label"] >= 0)]
+    if not len(scored):
+        raise DataError("there is nothing to score: no sample has a label")
+    stream, label, confidence = scored["stream"], scored["label"], scored["confidence"]
+    accuracy = 100.0 * (scored["predicted"] == label)
+    loss = -np.log(np.maximum(scored["likelihood"], LEAST_LIKELIHOOD), dtype=float)
+    # An answer's part of its stream, and of its sample, which is answered once in every shuffle.
+    of_stream, of_sample = (1 / np.bincount(each)[each] for each in (stream, scored["sample"]))
+
+    present, _, (per_stream, losses) = _means(stream, accuracy, loss)
+    seen, _, (recall,) = _means(label, accuracy)
+
+    def samples_by(key: Ints) -> Ints:
+        return np.bincount(key, of_sample)[np.unique(key)].round().astype(int)
+
     return Score(
         average=float(per_stream.mean()),
         worst=float(per_stream.min()),
         worst_tenth=worst_tenth(per_stream.tolist()),
-        scored=len(stream),
-        per_stream=dict(zip([names[k] for k in present], per_stream.tolist(), strict=True)),
-        by_position=_curve(plan.position[scored], stream, accuracy, answers.weight[scored]),
-        calibration=_calibration(accuracy, answers.confidence[scored], answers.likelihood[scored]),
-        mean_weight={
-            Condition(k).name.lower(): float(w) for k, w in zip(conditions, weights, strict=True)
-        },
+        log_loss=float(losses.mean()),
+        balanced_accuracy=float(recall.mean()),
+        baseline=baseline(label, of_stream, classes),
+        scored=len(scored),
+        per_stream=_named(streams, present, per_stream),
+        per_stream_log_loss=_named(streams, present, losses),
+        per_stream_samples=_named(streams, present, samples_by(stream)),
+        recall=_named(classes, seen, recall),
+        per_class_samples=_named(classes, seen, samples_by(label)),
+        confusion=confusion(label, scored["predicted"], of_sample, classes),
+        by_position=_curve(scored["position"], stream, accuracy, scored["weight"]),
+        by_confidence=_thresholds(accuracy, confidence, of_stream),
+        calibration=_calibration(accuracy, confidence, loss),
+        mean_weight=_named([each.name.lower() for each in Condition], conditions, weights),
     )
 
 
-def _curve(position: Ints, stream: Ints, accuracy: NDArray[Any], weight: NDArray[Any]) -> Curve:
+def _curve(position: Ints, stream: Ints, accuracy: Floats, weight: Floats) -> Curve:
     low = position.min()
     width = ceil((position.max() - low + 1) / CURVE_POINTS)
     point = (position - low) // width
-    cells, _, by_stream = _means(stream * CURVE_POINTS + point, accuracy, weight)
+    cells, _, by_stream = _means(stream.astype(int) * CURVE_POINTS + point, accuracy, weight)
     points, _, (accuracy, weight) = _means(cells % CURVE_POINTS, *by_stream)
     counts = np.bincount(point)[points]
     return Curve(
@@ -108,19 +175,35 @@ def _curve(position: Ints, stream: Ints, accuracy: NDArray[Any], weight: NDArray
     )
 
 
-def _calibration(
-    accuracy: NDArray[Any], confidence: NDArray[Any], likelihood: NDArray[Any]
-) -> Calibration:
+def _thresholds(accuracy: Floats, confidence: Floats, weight: Floats) -> list[Threshold]:
+    return [
+        Threshold(
+            confidence=least,
+            answered=float(100 * weight[kept].sum() / weight.sum()),
+            accuracy=float(np.average(accuracy[kept], weights=weight[kept])),
+        )
+        for least in THRESHOLDS
+        if (kept := confidence >= least / 100).any()
+    ]
+
+
+def _calibration(accuracy: Floats, confidence: Floats, loss: Floats) -> Calibration:
     slot = np.minimum((confidence * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
     _, counts, (claimed, reached) = _means(slot, 100.0 * confidence, accuracy)
     return Calibration(
         ece=float(np.average(np.abs(claimed - reached), weights=counts)),
-        log_loss=float(-np.log(np.maximum(likelihood, LEAST_LIKELIHOOD), dtype=float).mean()),
+        log_loss=float(loss.mean()),
         bins=list(map(Bin, claimed.tolist(), reached.tolist(), counts.tolist())),
     )
 
 
-def _means(keys: Ints, *values: NDArray[Any]) -> tuple[Ints, Ints, list[NDArray[Any]]]:
+def _means(keys: Ints, *values: Floats) -> tuple[Ints, Ints, list[Floats]]:
     """The distinct keys, their counts, and the mean of each array of values for each key."""
-    distinct, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return distinct, counts, [np.bincount(index, each) / counts for each in values]
+    counts = np.bincount(keys)
+    distinct = np.flatnonzero(counts)
+    counts = counts[distinct]
+    return distinct, counts, [np.bincount(keys, each)[distinct] / counts for each in values]
+
+
+def _named(names: Sequence[str], keys: Ints, values: NDArray[Any]) -> dict[str, Any]:
+    return {names[key]: value for key, value in zip(keys, values.tolist(), strict=True)}

@@ -7,16 +7,15 @@ from numpy.typing import NDArray
 
 from acclimate.evaluation.plan import Condition, Ints
 
+CORRUPTED = Condition.NOISY, Condition.NOISE, Condition.BLANK
 SPIKE = 3.0  # salt and pepper for numbers, which are prepared to about unit spread
 
 
 def corrupt(
     x: NDArray[Any], condition: Ints, fraction: float, numeric: int | None, rng: np.random.Generator
 ) -> None:
-    """Corrupt a batch in place, each sample as its `condition` says. Images are the uint8 samples."""
-    noisy, noise, blank = (
-        condition == each for each in (Condition.NOISY, Condition.NOISE, Condition.BLANK)
-    )
+    """Corrupt a batch in place, each sample as its `condition` says. Images are uint8."""
+    noisy, noise, blank = (condition == each for each in CORRUPTED)
     if x.dtype == np.uint8:
         # One draw a pixel, so that a speck is black or white in every channel.
         draw = rng.random((noisy.sum(), 1, *x.shape[2:]), np.float32)

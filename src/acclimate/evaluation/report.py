@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from acclimate.evaluation import charts
+from acclimate.evaluation import charts, summary
 from acclimate.evaluation.charts import ACCENT, MUTED, OURS, RIVAL, chart
 from acclimate.files import replacing
 
@@ -26,7 +26,8 @@ def render(
 ) -> str:
     """Fill a template from `package`'s templates folder, and write it to `path` if there is one.
 
-    The template extends "base.html" and may import "parts.html". All values are escaped.
+    The template extends "base.html" and may import "parts.html" and "scores.html".
+    All values are escaped.
     """
     folders = [jinja2.PackageLoader(each) for each in (package, "acclimate.evaluation")]
     environment = jinja2.Environment(
@@ -38,10 +39,11 @@ def render(
     )
     environment.filters.update(
         percent="{:.1f}".format,
-        points=lambda value: f"{value:+.2f}".replace("-", "\N{MINUS SIGN}"),
+        loss="{:.3f}".format,
+        points=lambda value, digits=2: f"{value:+.{digits}f}".replace("-", "\N{MINUS SIGN}"),
         count="{:,}".format,
     )
-    environment.globals.update(charts=charts, plot=_plot)
+    environment.globals.update(charts=charts, summary=summary, plot=_plot)
     html = environment.get_template(template).render(title=title, intro=intro, **values)
     if path is not None:
         with replacing(Path(path)) as draft:

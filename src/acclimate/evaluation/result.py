@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from acclimate.evaluation import summary
 from acclimate.evaluation.metrics import Score
 from acclimate.evaluation.scenarios import SCENARIOS
 from acclimate.messages import counted
@@ -14,6 +15,7 @@ from acclimate.messages import counted
 class ModelInfo(Struct, frozen=True):
     name: str
     id: str
+    learns: bool
     unseen_labels: dict[str, int]  # samples of each label that it lacks; all count as errors
 
 
@@ -30,6 +32,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     samples: int
     streams: int
     noise: float
+    labelled: float  # the share of labels that was shown
     seed: int
     scenarios: dict[str, Score]
 
@@ -60,21 +63,43 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         versus = f" against {self.against.name}" if self.against else ""
-        rival_columns = f"{'rival':>9}{'worst':>8}   gain (95% interval)" if self.against else ""
-        lines = [
-            f"{self.model.name}{versus}: accuracy in percent, {self.extent}",
-            f"{'':<14}{'average':>8}{'worst':>8}{rival_columns}",
+        lead = self.scenarios[self.headline]
+        about = f"* headline: {SCENARIOS[self.headline].summary.lower()}. {self.labels_shown}"
+        blocks = [
+            f"{self.model.name}{versus}: accuracy in percent, {self.extent}\n"
+            f"{self._scenario_table()}\n{about.rstrip()}",
+            summary.comparison(self.scores(self.headline)),
+            summary.details(lead),
+            "\n".join(summary.cautions(lead)),
         ]
+        return "\n\n".join(filter(None, blocks))
+
+    def _scenario_table(self) -> str:
+        def figures(score: Score) -> list[str]:
+            worst = f"{score.worst:.2f} of {score.worst_samples:,}"
+            return [f"{score.average:.2f}", f"{score.log_loss:.3f}", worst]
+
+        header, rows = ["", "average", "log loss", "worst stream"], []
+        if self.against:
+            header += ["rival", "log loss", "worst stream", "gain (95% interval)"]
         for name, score in self.scenarios.items():
-            line = (
-                f"{name + ' *' * (name == self.headline):<14}{score.average:8.2f}{score.worst:8.2f}"
-            )
+            row = [name + " *" * (name == self.headline), *figures(score)]
             if score.against:
-                line += f"{score.against.average:9.2f}{score.against.worst:8.2f}   {score.gain}"
-            if score.control:
-                line += f"   [{score.control.average:.2f} {SCENARIOS[name].control}]"
-            lines.append(line)
-        return "\n".join([*lines, f"* headline: {SCENARIOS[self.headline].summary.lower()}"])
+                row += [*figures(score.against), str(score.gain)]
+            control = score.control
+            rows.append(
+                [*row, f"[{control.average:.2f} {SCENARIOS[name].control}]" if control else ""]
+            )
+        return summary.table([*header, ""], rows)
+
+    @property
+    def labels_shown(self) -> str:
+        if not self.labelled:
+            return ""
+        text = f"{100 * self.labelled:g}% of the labels were shown, each after its own answer."
+        if self.against and not self.against.learns:
+            text += " The rival cannot learn, and got none."
+        return text
 
     @property
     def extent(self) -> str:

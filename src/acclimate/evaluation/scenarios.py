@@ -110,7 +110,7 @@ def long(sampler: Sampler) -> Plan:
 
 
 def with_outliers(sampler: Sampler, share: float) -> Plan:
-    """The episodes of `clean`, with outliers put in at random places until they are `share` of each."""
+    """The episodes of `clean`, with outliers put in at random until they are `share` of each."""
     good = clean(sampler)
     lengths = np.round(good.lengths / (1 - share)).astype(int)
     episode = owners(lengths)
@@ -153,6 +153,7 @@ class Scenario:
     shuffled: bool = True  # whether more shuffles tell more
     corrupts: bool = False
     crosses_streams: bool = False
+    repeats: bool = False  # whether an episode holds a sample more than once
     control: str | None = None  # if set, `control_of` is scored too, and this is its name
 
 
@@ -178,6 +179,7 @@ SCENARIOS = {
         "The last 10,000 of 100,000 samples without a reset",
         default=False,
         shuffled=False,
+        repeats=True,
         control="in episodes of 50",
     ),
     "junk-quarter": _outliers(
