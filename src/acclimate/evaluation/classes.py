@@ -29,11 +29,10 @@ class Confusion(Struct, frozen=True):
 
 
 def baseline(label: Ints, weight: NDArray[Any], classes: Sequence[str]) -> Baseline:
-    shares = np.bincount(label, weight)
-    shares /= shares.sum()
+    shares = np.bincount(label, weight) / weight.sum()
     present = shares[shares > 0]
     entropy = float(present @ np.log(1 / present))
-    return Baseline(classes[shares.argmax()], float(100 * shares.max()), entropy)
+    return Baseline(classes[int(shares.argmax())], float(100 * shares.max()), entropy)
 
 
 def confusion(

@@ -163,7 +163,7 @@ def _names(models: list[Model]) -> list[str]:
 def _describe(name: str, model: Model, samples: Samples) -> ModelInfo:
     scored = samples.labels >= 0
     counts = np.bincount(samples.labels[scored & (samples.truth < 0)])
-    unseen = {samples.class_names[k]: int(counts[k]) for k in np.flatnonzero(counts)}
+    unseen = {samples.class_names[k]: int(counts[k]) for k in np.flatnonzero(counts).tolist()}
     if unseen:
         log.warning(
             "%d of %d samples count as errors because the model (%s) never saw their label: %s",

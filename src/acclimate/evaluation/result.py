@@ -76,7 +76,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     def _scenario_table(self) -> str:
         def figures(score: Score) -> list[str]:
-            worst = f"{score.worst:.2f} of {score.worst_samples:,}"
+            worst = f"{score.worst:.2f} (n={score.worst_samples:,})"
             return [f"{score.average:.2f}", f"{score.log_loss:.3f}", worst]
 
         header, rows = ["", "average", "log loss", "worst stream"], []
