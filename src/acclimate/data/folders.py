@@ -1,38 +1,52 @@
 """Folders of images: STREAM/LABEL/IMAGE, or STREAM/IMAGE where no labels are needed."""
 
 import os
-from array import array
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from acclimate.data.cells import as_text
-from acclimate.data.dataset import Codebook, Dataset, Indices, Origin
+from acclimate.data.dataset import Codebook, Dataset, Indices, Origin, Texts
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.schema import Schema
-from acclimate.data.spools import SpooledTexts
 from acclimate.errors import DataError
 from acclimate.messages import counted, listed, natural_sorted, printable
 
-LITTER = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
+SYSTEM_FILES = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
 LAYOUT = "STREAM/LABEL/IMAGE"
+SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|eval(uation)?|hold_?out|dev")
+
+
+@dataclass(slots=True)
+class _File:
+    """A `pathlib.Path` takes a fifth as long to make and open as a small image to decode."""
+
+    path: str
+
+    def __fspath__(self) -> str:
+        return self.path
 
 
 @dataclass(frozen=True)
 class _Files:
-    root: Path
-    paths: SpooledTexts
+    root: str
+    paths: Texts
 
-    def __getitem__(self, positions: Indices) -> Iterator[Path]:
-        return map(self.root.joinpath, self.paths[positions])
+    def __getitem__(self, positions: Indices) -> list[_File]:
+        return [_File(f"{self.root}/{path}") for path in self.paths[positions]]
 
 
 def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
     source = printable(str(root))
-    paths, streams, codes = SpooledTexts(), Codebook(), array("i")
-    labels, others = [], []
+    if labelled:
+        _refuse_splits(root)
+    paths, streams, labels, others = [], [], [], []
+    text = cache(as_text)
     for parts in _walk(root):
         if len(parts) < 2 or not parts[-1].lower().endswith(SUFFIXES):
             others.append("/".join(parts))
@@ -43,26 +57,46 @@ def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
                 f"deep; expected {LAYOUT} under {source}"
             )
         paths.append("/".join(parts))
-        codes.append(streams[as_text(parts[0])])
+        streams.append(text(parts[0]))
         if labelled:
-            labels.append(as_text(parts[1]))
-    if not codes:
+            labels.append(text(parts[1]))
+    if not paths:
         raise DataError(f"{source} holds no images laid out as {LAYOUT} or STREAM/IMAGE")
+    files, book = np.array(paths, object), Codebook()
+    codes = book.codes(streams)
     skipped = listed(others, 3)
     return Dataset.of(
         schema=schema,
         source=source,
-        names=streams.texts(),
-        codes=np.asarray(codes),
-        labels=np.array(labels, np.object_) if labelled else None,
+        names=book.texts(),
+        codes=codes,
+        labels=np.array(labels, object) if labelled else None,
         origin=Origin(
-            store=_Files(root.absolute(), paths),
-            place=lambda position: str(root / paths.text(position)),
-            identity={"path": paths},
+            store=_Files(str(root.absolute()), files),
+            place=lambda position: str(root / files[position]),
+            identity={"path": files},
             by_label=labelled,
         ),
         notes=[f"skipped files that are not a stream's images: {skipped}"] if others else [],
     )
+
+
+def _refuse_splits(root: Path) -> None:
+    """Names such as `seg_train` and `seg_test`, which differ only in a word for a split."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in natural_sorted(path.name for path in root.iterdir() if path.is_dir()):
+        if word := SPLIT.search(name.lower()):
+            alike[SPLIT.sub("*", name.lower(), 1)][word[0]] = name
+    for splits in alike.values():
+        training = splits.get("train") or splits.get("training")
+        if len(splits.keys() - {"dev"}) > 1 or (training and "dev" in splits):
+            one = printable(str(root / (training or min(splits.values()))))
+            raise DataError(
+                f"the folders {listed(list(splits.values()))} in {printable(str(root))} are "
+                f"splits, and would be taken for streams. Pass one, such as {one}, laid out as "
+                f"{LAYOUT}, where a stream is a user, device or site. If they are streams, "
+                "rename them"
+            )
 
 
 def _walk(folder: Path, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -70,7 +104,7 @@ def _walk(folder: Path, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]
     with os.scandir(folder) as entries:
         is_folder = {entry.name: entry.is_dir() for entry in entries}
     for name in natural_sorted(is_folder):
-        if name.startswith(".") or name in LITTER:
+        if name.startswith(".") or name in SYSTEM_FILES:
             continue
         if len(above) < 3 and is_folder[name]:
             yield from _walk(folder / name, (*above, name))
