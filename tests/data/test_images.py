@@ -7,14 +7,14 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from acclimate import DataError, SampleError, modalities
 from acclimate.data import read, read_for, spools
-from acclimate.data.pixels import pixel_count
+from acclimate.data.pixels import decode, pixel_count
 from acclimate.modalities import ImagePreprocessor, fit_preprocessor, prepare_all
 
-GREY = ImagePreprocessor(1, 6, 8, native_size=(6, 8))
+GREY = ImagePreprocessor(1, 6, 8, native_size=(6, 8)).fit_decoding(None)
 PIXELS = np.arange(0, 240, 5, dtype=np.uint8).reshape(6, 8)
 
 
@@ -76,6 +76,63 @@ def test_ordinary_photos():
         encoded(ink),
     ):
         np.testing.assert_array_equal(GREY.sample(raw)[0], PIXELS)
+
+
+@pytest.mark.parametrize("form", ["PNG", "JPEG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_set_upright(form, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = np.rot90(PIXELS) if orientation > 4 else PIXELS
+    file = encoded(stored, form, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("L")
+    np.testing.assert_array_equal(GREY.sample(file)[0], expected)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("form", ["PNG", "JPEG", "WEBP"])
+def test_malformed_exif_does_not_cost_the_photo(form):
+    def exif(*tags):
+        entries = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
+        return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4)
+
+    plain = GREY.sample(encoded(PIXELS, form))
+    for block in b"Exif\0\0junk in place of a header", exif((0x0112, 3, 1, b"\3"))[:-9]:
+        np.testing.assert_array_equal(GREY.sample(encoded(PIXELS, form, exif=block)), plain)
+    text_for_a_number = exif((0x0112, 3, 1, b"\3"), (0x011A, 2, 3, b"72"))
+    turned = GREY.sample(encoded(PIXELS, form, exif=text_for_a_number))
+    np.testing.assert_array_equal(turned, plain[:, ::-1, ::-1])
+
+
+def test_a_large_jpeg_is_decoded_small_and_looks_the_same():
+    file = encoded(Image.fromarray(PIXELS).resize((1600, 1200)), "JPEG")
+    assert decode(file, draft=GREY.draft).size == (200, 150)
+    whole = Image.open(io.BytesIO(file))
+    np.testing.assert_allclose(GREY.sample(file).astype(int), GREY.sample(whole), atol=1)
+    assert whole.size == (1600, 1200)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train", "test"),
+        ("Training", "Validation", "extra"),
+        ("seg_train", "seg_test"),
+        ("train2017", "val2017"),
+        ("train/ana", "dev/ben"),
+    ],
+)
+def test_splits_are_not_taken_for_streams(tmp_path, names):
+    write_folder(tmp_path, {f"{name}/cat/1.png": PIXELS for name in names})
+    with pytest.raises(DataError, match="are splits") as refusal:
+        read(tmp_path)
+    assert f"such as {tmp_path / names[0].split('/')[0]}," in str(refusal.value)
+
+
+def test_streams_may_be_named_somewhat_like_splits(tmp_path):
+    names = {"train_station", "test_lab", "dev", "test", "prod", "valerie"}
+    write_folder(tmp_path, {f"{name}/cat/1.png": PIXELS for name in names})
+    assert set(read(tmp_path).streams) == names
 
 
 def test_mixed_sizes_take_the_typical_shape(tmp_path):

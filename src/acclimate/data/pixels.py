@@ -1,27 +1,47 @@
-"""Any accepted form of an image as an upright, opaque, 8-bit grey or RGB one."""
+"""Any accepted form of an image as upright pixels."""
 
+import sys
 from io import BytesIO
 from os import PathLike
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from acclimate.data.numeric import as_array
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
 
+# Eight bits a channel are a PIL image. Anything deeper is an array, H x W or H x W x C.
+Pixels = Image.Image | NDArray[Any]
+
 MAX_PIXELS = 64_000_000
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
+FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"),
-    *(".heic", ".heif", ".avif"),  # not decoded, but photos must not be skipped as stray files
+    *(".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm"),
+    *(".heic", ".heif"),  # not decoded, but photos must not be skipped as stray files
 )
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+# Of 16-bit colour Pillow keeps the high bytes. In the opposite byte order, it keeps the low ones.
+OPPOSITE_ORDER = {
+    f"{mode};16{order}": f"{mode};16{opposite}"
+    for mode in ("RGB", "RGBA", "RGBX")
+    for order, opposite in ("BL", "LB", "NB" if sys.byteorder == "little" else "NL")
+} | {"LA;16B": "ARGB"}
 
 
 def is_array(raw: Any) -> bool:
-    return not isinstance(raw, Image.Image | bytes | bytearray | memoryview | PathLike | dict)
+    return not isinstance(raw, PathLike | bytes | Image.Image | bytearray | memoryview | dict)
 
 
 def pixel_count(encoded: bytes) -> int:
@@ -34,30 +54,31 @@ def pixel_count(encoded: bytes) -> int:
     return count if count <= MAX_PIXELS else 0
 
 
-def as_image(raw: Any, bits: int = 16) -> Image.Image:
-    """An image in mode L or RGB. Text is never taken for a path, as it may be a client's.
+def decode(raw: Any, *, draft: int | None = None, deep_colour: bool = True) -> Pixels:
+    """A file, PIL image or array. Text is never taken for a path, as it may be a client's.
 
-    `bits` is how many of a 16-bit image's are in use.
+    Given `draft`, a JPEG file is decoded at the smallest scale whose sides are that long.
     """
     if isinstance(raw, dict):
         raw = raw.get("bytes")
         if not isinstance(raw, bytes):
             raise SampleError("expected an image, but got named values")
-    if raw is None or (isinstance(raw, str) and not raw):
-        raise SampleError("the image is missing")
-    if isinstance(raw, str):
-        raise SampleError("expected an image, but got text; give a file as a pathlib.Path or bytes")
     if is_array(raw):
-        return _flattened(Image.fromarray(_as_pixels(raw, bits)), bits)
+        return _from_array(raw)
     try:
         if isinstance(raw, Image.Image):
-            return _decoded(raw, bits)
+            if deep_colour and _raw_mode(raw) in OPPOSITE_ORDER and not raw.tell():
+                return _load_deep_colour(raw.fp)  # type: ignore[attr-defined]
+            return _load(raw)
         with open(raw, "rb") if isinstance(raw, PathLike) else BytesIO(raw) as file:  # noqa: PTH123
-            return _decoded(Image.open(file, formats=FORMATS), bits)
+            image = Image.open(file, formats=FORMATS)
+            if deep_colour and _raw_mode(image) in OPPOSITE_ORDER:
+                return _load_deep_colour(file)
+            return _load(image, draft)
     except SampleError:
         raise
-    except FileNotFoundError:
-        raise SampleError(f"no such image file: {str(raw)!r}") from None
+    except FileNotFoundError as error:
+        raise SampleError(f"no such image file: {error.filename!r}") from None
     except UnidentifiedImageError:
         raise SampleError(f"not an image in a known format ({', '.join(FORMATS)})") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -66,8 +87,19 @@ def as_image(raw: Any, bits: int = 16) -> Image.Image:
         raise SampleError(f"the image cannot be read: {quoted(str(error))}") from None
 
 
-def _as_pixels(raw: Any, bits: int) -> NDArray[np.uint8]:
-    """H x W or H x W x C. The type sets the range: 0 to 255 for integers, 0 to 1 for floats."""
+def opaque(image: Image.Image) -> Image.Image:
+    """In mode L or RGB, with any transparency laid over white."""
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _from_array(raw: Any) -> Pixels:
+    if raw is None or (isinstance(raw, str) and not raw):
+        raise SampleError("the image is missing")
+    if isinstance(raw, str):
+        raise SampleError("expected an image, but got text; give a file as a pathlib.Path or bytes")
     array = as_array(raw)
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
         array = array.transpose(1, 2, 0)  # channels first, as PyTorch has them
@@ -77,49 +109,58 @@ def _as_pixels(raw: Any, bits: int) -> NDArray[np.uint8]:
         raise SampleError(f"expected an image, H x W or H x W x C, but got shape {array.shape}")
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
         raise _too_large()
-    return _as_bytes(array, bits, listed=isinstance(raw, list))
-
-
-def _as_bytes(array: NDArray[Any], bits: int, listed: bool = False) -> NDArray[np.uint8]:
-    kind = array.dtype.kind
-    if array.dtype == np.uint8:
-        return array
-    if kind == "u" and array.dtype.itemsize == 2:
-        return (array >> (bits - 8)).clip(max=255).astype(np.uint8)
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite([low, high]).all():
-        raise SampleError("the image has NaN or infinite pixels")
-    if low < 0 or high > (1 if kind == "f" else 255):
-        raise SampleError(
-            f"{'float' if kind == 'f' else 'integer'} pixels run from {low:g} to {high:g}; "
-            "give integers from 0 to 255 or floats from 0 to 1"
-        )
-    if listed and kind == "i" and high == 1:  # JavaScript writes the float 1.0 as 1
+    if isinstance(raw, list) and array.dtype.kind == "i" and array.min() >= 0 and array.max() == 1:
+        # JavaScript writes the float 1.0 as 1.
         raise SampleError("pixels of only 0 and 1 are ambiguous; write white as 255 or 1.0")
-    return (np.rint(array * 255.0) if kind in "fb" else array).astype(np.uint8)
+    if array.dtype == bool:
+        array = array * np.uint8(255)
+    return Image.fromarray(array) if array.dtype == np.uint8 else _finite(array)
+
+
+def _load(image: Image.Image, draft: int | None = None) -> Pixels:
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise _too_large()
+    if not width * height:
+        raise SampleError("the image has no pixels")
+    if draft:
+        image.draft(None, (draft, draft))
+    image.load()
+    # Not `exif_transpose`, which copies every image, and fails on tags that it cannot write back.
+    try:
+        turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # malformed EXIF: viewers show the image as stored
+        turn = None
+    image = image if turn is None else image.transpose(turn)
+    return _finite(np.asarray(image)) if image.mode[0] in "IF" else image
+
+
+def _raw_mode(image: Image.Image) -> Any:
+    """How the pixels are stored, if they are still to be read."""
+    tiles = getattr(image, "tile", None)
+    arguments = tiles[0].args if tiles else None
+    return arguments[0] if isinstance(arguments, tuple) and arguments else arguments
+
+
+def _load_deep_colour(file: BinaryIO) -> NDArray[np.uint16]:
+    image = Image.open(file, formats=FORMATS)
+    stored = _raw_mode(image)
+    high = np.asarray(_load(image), np.uint16)
+    again, mode = Image.open(file, formats=FORMATS), OPPOSITE_ORDER[stored]
+    again.tile = [
+        tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+        for tile in again.tile
+    ]
+    values = high << 8 | np.asarray(_load(again))
+    # Grey with alpha has no opposite order, but read as ARGB it has grey's low bytes in red.
+    return np.dstack([values[..., 0], high[..., 3] * 257]) if stored == "LA;16B" else values
+
+
+def _finite(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise SampleError("the image has NaN or infinite pixels")
+    return values
 
 
 def _too_large() -> SampleError:
     return SampleError(f"the image has more than {MAX_PIXELS:,} pixels")
-
-
-def _decoded(image: Image.Image, bits: int) -> Image.Image:
-    if image.width * image.height > MAX_PIXELS:
-        raise _too_large()
-    if not image.width * image.height:
-        raise SampleError("the image has no pixels")
-    image.load()
-    if image.getexif():
-        image = ImageOps.exif_transpose(image)
-    return _flattened(image, bits)
-
-
-def _flattened(image: Image.Image, bits: int) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
-        values = np.asarray(image)
-        deep = values if image.mode == "F" else values.clip(0, 65535).astype(np.uint16)
-        return Image.fromarray(_as_bytes(deep, bits))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    return image if image.mode in ("L", "RGB") else image.convert("RGB")

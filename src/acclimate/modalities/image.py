@@ -1,30 +1,38 @@
 """Images as uint8 C x H x W."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from math import prod
 from threading import Lock
 from typing import Any, Self
 
 import numpy as np
+from msgspec import UNSET, UnsetType, structs
 from numpy.typing import NDArray
 from PIL import Image
 
+from acclimate.data import depth
 from acclimate.data.dataset import Dataset, Indices
-from acclimate.data.pixels import as_image, is_array
+from acclimate.data.depth import PixelRange
+from acclimate.data.pixels import Pixels, decode, is_array, opaque
 from acclimate.errors import DataError, SampleError
 from acclimate.modalities.base import Batch, Batches, Preprocessor
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
 BATCH_BYTES = 8 << 20
+FEWEST_LEVELS = 8  # of 256, in a typical training image
 # Decoding a small image is mostly Python. Threads that do it side by side fight over the
 # interpreter; if they take turns, the others run the networks meanwhile.
 SMALL_PIXELS, _DECODING_SMALL = 96 * 96, Lock()
 
 
 class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
-    """Stretches an image to height x width or, given `shortest_side`, resizes it so that its
-    shorter side has that length and keeps the centre."""
+    """Stretches an image to height x width. Or resizes it, until its shorter side is
+    `shortest_side` or its height and width are `stretched`, and keeps that much of the centre.
+
+    A format-1 model has the fields up to `bits`, and its own rules where the rest are unset.
+    """
 
     channels: int
     height: int
@@ -33,7 +41,11 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     # The one size of all training images, if they had one. A bare array of another size is then
     # more likely a mistake than a photo, and is refused.
     native_size: tuple[int, int] | None = None
-    bits: int = 16  # of a 16-bit image that are in use: a 10-bit camera's would else be near black
+    bits: int = 16  # of a 16-bit image that are in use
+    pixel_range: PixelRange | UnsetType | None = UNSET  # None after training on eight bits
+    draft: int | UnsetType = UNSET  # a JPEG is decoded at the smallest scale with sides this long
+    stretched: tuple[int, int] | UnsetType = UNSET
+    resample: int | UnsetType = UNSET  # a backbone's own filter, by Pillow's number
 
     def __post_init__(self) -> None:
         if self.channels not in (1, 3) or min(self.height, self.width) < 1:
@@ -41,14 +53,24 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     @classmethod
     def fit(cls, data: Dataset, largest_side: int) -> Self:
-        sizes, colour, brightest = _survey(data)
+        sizes, colour, deep = _survey(data)
         native = sizes[0] if len(set(sizes)) == 1 else None
         aspect = float(np.median([height / width for height, width in sizes]))
         side = min(largest_side, int(np.median([max(size) for size in sizes])))
         height, width = (side, side / aspect) if aspect > 1 else (side * aspect, side)
         size = max(1, round(height)), max(1, round(width))
-        bits = 8 + brightest.bit_length() if brightest < 16 else 16
-        return cls(3 if colour else 1, *size, native_size=native, bits=bits)
+        shaped = cls(3 if colour else 1, *size, native_size=native)
+        return shaped._with_decoding(_fit_range(data) if deep else None)
+
+    def fit_decoding(self, data: Dataset | None) -> Self:
+        """Keep the size and crop, which a backbone sets, and learn the rest from `data`."""
+        return self._with_decoding(_fit_range(data) if data and _survey(data)[2] else None)
+
+    def _with_decoding(self, pixel_range: PixelRange | None) -> Self:
+        side = max(self.height, self.width, self.shortest_side or 0, *(self.stretched or ()))
+        bits = min(16, pixel_range.bits) if pixel_range and pixel_range.bits else 16
+        # At twice the size, as in Pillow's `thumbnail`, a draft resizes much as the whole does.
+        return structs.replace(self, bits=bits, pixel_range=pixel_range, draft=2 * side)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,16 +83,17 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     def sample(self, raw: Any) -> NDArray[np.uint8]:
         if isinstance(raw, np.ndarray) and (ready := self._ready(raw[None])) is not None:
             return ready[0]
-        image = as_image(raw, self.bits)
-        size = image.height, image.width
-        if self.native_size and is_array(raw) and size not in (self.native_size, self.shape[1:]):
+        pixels = decode(raw, draft=self.draft or None, deep_colour=self.pixel_range is not UNSET)
+        image = opaque(self._eight_bit(pixels, raw))
+        size = image.size[::-1]
+        if self.native_size and size not in (self.native_size, self.shape[1:]) and is_array(raw):
             raise SampleError(
                 f"expected an array of height and width {self.native_size}, but got {size}; "
                 "only image files and PIL images are resized"
             )
         mode = "L" if self.channels == 1 else "RGB"
-        pixels = np.array(self._resized(image if image.mode == mode else image.convert(mode)))
-        return pixels[None] if self.channels == 1 else pixels.transpose(2, 0, 1).copy()
+        values = np.array(self._resized(image if image.mode == mode else image.convert(mode)))
+        return values[None] if self.channels == 1 else values.transpose(2, 0, 1).copy()
 
     def many(self, raws: Any) -> Batches:
         if isinstance(raws, np.ndarray) and self._ready(raws[:0]) is not None:
@@ -100,7 +123,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     def _ready(self, images: NDArray[Any]) -> NDArray[np.uint8] | None:
         """A copy of a batch of images, channels first, if they need nothing more."""
         size = self.height, self.width
-        if images.dtype != np.uint8 or self.shortest_side not in (None, min(size)):
+        cropped = self.stretched or self.shortest_side not in (None, min(size))
+        if images.dtype != np.uint8 or cropped or self.pixel_range:
             return None
         if self.channels == 1 and images.shape[1:] == size:
             return images[:, None].copy()
@@ -108,34 +132,88 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
             return images.transpose(0, 3, 1, 2).copy()
         return images.copy() if images.shape[1:] == self.shape else None
 
+    def _eight_bit(self, pixels: Pixels, raw: Any) -> Image.Image:
+        if isinstance(pixels, Image.Image):
+            if self.pixel_range:
+                self.pixel_range.check_eight_bit(np.asarray(opaque(pixels)))
+            return pixels
+        if self.pixel_range:
+            return Image.fromarray(self.pixel_range.convert(pixels))
+        if self.pixel_range is None:
+            return Image.fromarray(depth.without_range(pixels, from_file=not is_array(raw)))
+        if pixels.dtype.kind != "f" and not is_array(raw):
+            pixels = pixels.clip(0, 65535).astype(np.uint16)
+        return Image.fromarray(depth.by_type(pixels, self.bits))
+
     def _resized(self, image: Image.Image) -> Image.Image:
-        box = None
-        if not self.shortest_side and image.size == (self.width, self.height):
+        size = self.width, self.height
+        # Cropping first gives the same picture, and a long thin image cannot swell.
+        box = self._crop(*image.size) if self.shortest_side or self.stretched else None
+        if box is None and image.size == size:
             return image
-        if self.shortest_side:
-            # Cropping first gives the same picture, and a long thin image cannot swell.
-            scale = min(image.size) / self.shortest_side
-            left = max(0.0, (image.width - self.width * scale) / 2)
-            top = max(0.0, (image.height - self.height * scale) / 2)
-            box = (left, top, image.width - left, image.height - top)
-        return image.resize((self.width, self.height), Image.Resampling.BICUBIC, box, 3.0)
+        resample = Image.Resampling.BICUBIC if self.resample is UNSET else self.resample
+        return image.resize(size, resample, box, reducing_gap=3.0)
+
+    def _crop(self, width: int, height: int) -> tuple[float, float, float, float]:
+        side, shorter = self.shortest_side or 0, min(width, height)
+        if self.resample is UNSET:
+            left = max(0.0, (width - self.width * (shorter / side)) / 2)
+            top = max(0.0, (height - self.height * (shorter / side)) / 2)
+            return left, top, width - left, height - top
+        # In whole pixels of the resized image, as transformers crops.
+        rows, columns = self.stretched or (side * height // shorter, side * width // shorter)
+        left, top = (columns - self.width) // 2, (rows - self.height) // 2
+        right, bottom = left + self.width, top + self.height
+        return (
+            left * width / columns,
+            top * height / rows,
+            right * width / columns,
+            bottom * height / rows,
+        )
 
 
-def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, int]:
-    """The heights and widths of some of the images, whether any has colour, and the most light."""
-    sizes: list[tuple[int, int]] = []
-    colour, pixels, brightest = False, 0, 0
-    for index in np.random.default_rng(0).permutation(len(data))[:SURVEYED_IMAGES].tolist():
+def _decoded(data: Dataset, indices: Indices) -> Iterator[tuple[int, Pixels]]:
+    for index in indices.tolist():
         try:
-            (image,) = map(as_image, data.raw([index]))
+            (pixels,) = map(decode, data.raw([index]))
         except SampleError as error:
             raise DataError(f"{data.place(index)}: {error}") from None
-        sizes.append((image.height, image.width))
-        values = np.asarray(image)
-        brightest = max(brightest, int(values.max()))
-        if image.mode == "RGB" and not colour:
-            colour = bool((values != values[..., :1]).any())
-        pixels += image.height * image.width
-        if pixels > SURVEYED_PIXELS:
+        yield index, pixels
+
+
+def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, bool]:
+    """The heights and widths of some of the images, whether any has colour, and any is deep."""
+    sizes: list[tuple[int, int]] = []
+    colour = deep = False
+    chosen = np.random.default_rng(0).permutation(len(data))[:SURVEYED_IMAGES]
+    for _, pixels in _decoded(data, chosen):
+        deep |= isinstance(pixels, np.ndarray)
+        values = np.atleast_3d(
+            np.asarray(opaque(pixels)) if isinstance(pixels, Image.Image) else pixels
+        )
+        sizes.append((values.shape[0], values.shape[1]))
+        if values.shape[2] >= 3 and not colour:
+            colour = bool((values[..., :3] != values[..., :1]).any())
+        if sum(map(prod, sizes)) > SURVEYED_PIXELS:
             break
-    return sizes, colour, brightest
+    return sizes, colour, deep
+
+
+def _fit_range(data: Dataset) -> PixelRange | None:
+    """From every image, so that none of training's is clipped, or refused for its depth."""
+    extents, integers = {}, True
+    for index, pixels in _decoded(data, np.arange(len(data))):
+        if isinstance(pixels, np.ndarray) and (found := depth.extent(pixels))[0] < found[1]:
+            extents[index] = found
+            integers &= pixels.dtype.kind != "f"
+    fitted = PixelRange.fit(list(extents.values()), integers) if extents else None
+    spans = {index: high - low for index, (low, high) in extents.items()}
+    if fitted and 256 * np.median(list(spans.values())) < FEWEST_LEVELS * (
+        fitted.high - fitted.low
+    ):
+        widest = max(spans, key=spans.__getitem__)
+        raise DataError(
+            "{}: pixels run from {:g} to {:g}".format(data.place(widest), *extents[widest])
+            + ", which leaves most other images almost blank; give all one depth and unit"
+        )
+    return fitted
