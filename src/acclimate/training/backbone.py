@@ -1,41 +1,42 @@
 """A frozen pretrained image model from Hugging Face, as an ONNX graph."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.data import Dataset
 from acclimate.errors import SettingError
 from acclimate.modalities import ImagePreprocessor
 from acclimate.training.export import to_onnx
 from acclimate.training.launch import speaks
 
-log = logging.getLogger(__name__)
+Pooling = Callable[[Any], Tensor]
 
-IMAGENET_MEAN, IMAGENET_SPREAD, USUAL_SIDE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224
+TOLERANCE = 1.0  # the mean difference from transformers' own pixels, in levels of 255
+UNUSED_WEIGHTS = ("mask_token", "num_batches_tracked")
 
 
 class _Backbone(nn.Module):
-    def __init__(self, network: nn.Module, settings: dict[str, Any]) -> None:
+    def __init__(self, normalise: nn.Module, network: nn.Module, pool: Pooling) -> None:
         super().__init__()
-        self.network = network
-        self.mean = 255 * torch.tensor(settings.get("image_mean", IMAGENET_MEAN)).view(3, 1, 1)
-        self.spread = 255 * torch.tensor(settings.get("image_std", IMAGENET_SPREAD)).view(3, 1, 1)
+        self.normalise, self.network, self.pool = normalise, network, pool
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.network(pixel_values=(x.float() - self.mean) / self.spread).last_hidden_state
-        # A transformer's first token, or a convolutional network's mean. Some checkpoints come
-        # without their pooling layer's weights, so that layer is not used.
-        features = hidden[:, 0] if hidden.ndim == 3 else hidden.mean((2, 3))
+        features = self.pool(self.network(pixel_values=self.normalise(x.float())))
         return functional.layer_norm(features, [int(features.shape[1])])
 
 
-def load_backbone(name: str) -> tuple[ImagePreprocessor, bytes]:
-    """How its images are prepared, and its graph from prepared images to features."""
+def load_backbone(name: str, data: Dataset | None = None) -> tuple[ImagePreprocessor, bytes]:
+    """How its images are prepared, and its graph from prepared images to features.
+
+    `data` is the training set, whose images give the range of deep pixels.
+    """
     try:
         import transformers
     except ImportError:
@@ -43,28 +44,24 @@ def load_backbone(name: str) -> tuple[ImagePreprocessor, bytes]:
             "a backbone needs the transformers package; install acclimate's extra `backbones`"
         ) from None
     try:
-        with _hushed(transformers.logging):
-            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-            network, report = transformers.AutoModel.from_pretrained(
-                name,
-                dtype=torch.float32,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,  # its own error only points at the hidden report
+        with _quiet(transformers.logging), torch.no_grad():
+            network, untrained = _network(transformers, name)
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                name, trust_remote_code=False
             )
-    except (OSError, ValueError) as error:
-        raise SettingError(f"cannot load the backbone {name!r}: {error}") from None
-    _check_weights(name, report)
-    network = getattr(network, "vision_model", network)
-    preprocessor = _preprocessor(settings)
-    generator = torch.Generator().manual_seed(0)
-    examples = torch.randint(256, (3, *preprocessor.shape), dtype=torch.uint8, generator=generator)
-    return preprocessor, to_onnx(_Backbone(network, settings).eval(), {"x": examples}, ["features"])
+            normalise = _normalisation(processor)
+            preprocessor = _preprocessor(processor, normalise)
+            random = torch.Generator().manual_seed(0)
+            x = torch.randint(256, (3, *preprocessor.shape), dtype=torch.uint8, generator=random)
+            pool = _pooling(network, network(pixel_values=normalise(x[:1].float())), untrained)
+    except Exception as error:  # each architecture fails in its own way on what it is not for
+        raise SettingError(f"cannot load the backbone {name!r}: {str(error).strip()}") from error
+    graph = to_onnx(_Backbone(normalise, network, pool).eval(), {"x": x}, ["features"])
+    return preprocessor.fit_decoding(data), graph
 
 
 @contextmanager
-def _hushed(messages: Any) -> Iterator[None]:
+def _quiet(messages: Any) -> Iterator[None]:
     """The load report lists every weight of a classifier that is left out, like an error."""
     verbosity = messages.get_verbosity()
     messages.set_verbosity_error()
@@ -76,28 +73,103 @@ def _hushed(messages: Any) -> Iterator[None]:
         messages.set_verbosity(verbosity)
 
 
-def _check_weights(name: str, report: dict[str, Any]) -> None:
-    """The part of the load report that does matter."""
+def _network(transformers: Any, name: str) -> tuple[nn.Module, bool]:
+    """The image encoder, and whether the checkpoint lacks the weights of its pooler."""
+    network, report = transformers.AutoModel.from_pretrained(
+        name,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,  # its own error only points at the hidden report
+    )
     if misshapen := sorted(key for key, *_ in report["mismatched_keys"]):
-        raise SettingError(
-            f"cannot load the backbone {name!r}: {misshapen[0]} has another shape than its "
-            "config.json gives"
+        raise ValueError(f"{misshapen[0]} has another shape than its config.json gives")
+    prefix = "vision_model." if hasattr(network, "vision_model") else ""
+    missing = sorted(
+        key
+        for key in report["missing_keys"]
+        if key.startswith(prefix) and not key.endswith(UNUSED_WEIGHTS)
+    )
+    if needed := [key for key in missing if "pooler" not in key]:
+        raise ValueError(f"it lacks {len(needed)} of its weights, such as {needed[0]}")
+    return getattr(network, "vision_model", network).eval(), bool(missing)
+
+
+def _pooling(network: nn.Module, example: Any, untrained_pooler: bool) -> Pooling:
+    """The model's own pooler or, where it has none, what its classifier reads."""
+    hidden, pooled = example.last_hidden_state, example.get("pooler_output")
+    pooled = None if untrained_pooler else pooled
+    class_token = any("cls_token" in name for name, _ in network.named_parameters())
+    # The mean comes first, since some poolers take it with a kernel that ONNX has no equal of.
+    if hidden.ndim == 4 and not class_token:
+        mean = hidden.mean((2, 3))
+        if pooled is None or (
+            pooled.numel() == mean.numel() and pooled.flatten(1).allclose(mean, 1e-4, 1e-6)
+        ):
+            return lambda output: output.last_hidden_state.mean((2, 3))
+    if pooled is not None:
+        return lambda output: output.pooler_output.flatten(1)
+    if hidden.ndim == 3 and class_token:
+        return lambda output: output.last_hidden_state[:, 0]
+    if hidden.ndim == 3:
+        return lambda output: output.last_hidden_state.mean(1)
+    raise ValueError("it has no pooled output, and how it pools its features is not known")
+
+
+def _processed(processor: Any, image: Image.Image) -> Tensor:
+    values = processor(images=image, return_tensors="pt")["pixel_values"]
+    if values.shape[:-2] != (1, 3):
+        raise ValueError("its image processor does not give one colour image")
+    return values[0].float()
+
+
+def _normalisation(processor: Any) -> nn.Conv2d:
+    """What the processor does to a colour, measured: its scale, mean and order of channels."""
+    plain = (Image.new("RGB", (64, 64), colour) for colour in ("#000", "#f00", "#0f0", "#00f"))
+    black, *primaries = (_processed(processor, image).mean((1, 2)) for image in plain)
+    layer = nn.Conv2d(3, 3, 1)
+    layer.weight.copy_((torch.stack(primaries) - black).T[..., None, None] / 255)
+    layer.bias = nn.Parameter(black)
+    return layer
+
+
+def _preprocessor(processor: Any, normalise: nn.Conv2d) -> ImagePreprocessor:
+    """The way of resizing and cropping that gives the processor's pixels on test images."""
+    _, height, width = _processed(processor, Image.new("RGB", (64, 64))).shape
+    random = np.random.default_rng(0)
+    # Wide and tall, and finely patterned, so that any other crop or filter shows.
+    shapes = (height * 3 // 2, width * 2 + 1, 3), (height + 7, width * 3 // 4, 3)
+    images = [Image.fromarray(random.integers(256, size=shape, dtype=np.uint8)) for shape in shapes]
+    expected = [_processed(processor, image) for image in images]
+    level = normalise.weight.abs().sum(1)
+
+    def matches(ours: ImagePreprocessor, image: Image.Image, theirs: Tensor) -> bool:
+        values = normalise(torch.tensor(ours.sample(image)).float())
+        alike = values.shape == theirs.shape
+        return alike and bool(((values - theirs).abs() / level).mean() < TOLERANCE)
+
+    for resizing in _resizings(processor.to_dict(), height, width):
+        candidate = ImagePreprocessor(
+            3, height, width, resample=int(processor.resample), **resizing
         )
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        log.warning(
-            "warning: the backbone %r lacks %d of its weights, such as %s, so they are untrained",
-            *(name, len(missing), missing[0]),
+        if all(matches(candidate, *pair) for pair in zip(images, expected, strict=True)):
+            return candidate
+    raise ValueError(
+        f"its {type(processor).__name__} does more than resize an image, keep its centre and "
+        "normalise it, which is all that a saved model can do"
+    )
+
+
+def _resizings(settings: dict[str, Any], height: int, width: int) -> Iterator[dict[str, Any]]:
+    """Each that the settings may stand for, since every processor reads them in its own way."""
+    yield {}
+    size = dict(settings["size"])
+    for share in 1, settings.get("crop_pct") or 224 / 256:
+        side, rows, columns = (
+            int((size.get(key) or 0) / share) for key in ("shortest_edge", "height", "width")
         )
-
-
-def _preprocessor(settings: dict[str, Any]) -> ImagePreprocessor:
-    def side(size: Any) -> int:
-        return int(size if isinstance(size, int) else min(filter(None, size.values())))
-
-    resized = side(settings.get("size", USUAL_SIDE))
-    if settings.get("do_center_crop") and settings.get("crop_size"):
-        kept = side(settings["crop_size"])
-        return ImagePreprocessor(3, kept, kept, shortest_side=max(resized, kept))
-    if share := settings.get("crop_pct"):
-        return ImagePreprocessor(3, resized, resized, shortest_side=int(resized / share))
-    return ImagePreprocessor(3, resized, resized)
+        if side >= max(height, width):
+            yield {"shortest_side": side}
+        if rows >= height and columns >= width:
+            yield {"stretched": (rows, columns)}
