@@ -22,23 +22,13 @@ LAYOUT = "STREAM/LABEL/IMAGE"
 SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|eval(uation)?|hold_?out|dev")
 
 
-@dataclass(slots=True)
-class _File:
-    """A `pathlib.Path` takes a fifth as long to make and open as a small image to decode."""
-
-    path: str
-
-    def __fspath__(self) -> str:
-        return self.path
-
-
 @dataclass(frozen=True)
 class _Files:
-    root: str
+    root: Path
     paths: Texts
 
-    def __getitem__(self, positions: Indices) -> list[_File]:
-        return [_File(f"{self.root}/{path}") for path in self.paths[positions]]
+    def __getitem__(self, positions: Indices) -> Iterator[Path]:
+        return map(self.root.joinpath, self.paths[positions])
 
 
 def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
@@ -72,7 +62,7 @@ def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
         codes=codes,
         labels=np.array(labels, object) if labelled else None,
         origin=Origin(
-            store=_Files(str(root.absolute()), files),
+            store=_Files(root.absolute(), files),
             place=lambda position: str(root / files[position]),
             identity={"path": files},
             by_label=labelled,

@@ -126,13 +126,18 @@ def _load(image: Image.Image, draft: int | None = None) -> Pixels:
     if draft:
         image.draft(None, (draft, draft))
     image.load()
-    # Not `exif_transpose`, which copies every image, and fails on tags that it cannot write back.
+    if image.info or not image.format:  # a file's EXIF is in its `info`
+        image = _upright(image)
+    return _finite(np.asarray(image)) if image.mode[0] in "IF" else image
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Not `exif_transpose`, which copies every image, and fails on tags that it cannot write."""
     try:
         turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # malformed EXIF: viewers show the image as stored
-        turn = None
-    image = image if turn is None else image.transpose(turn)
-    return _finite(np.asarray(image)) if image.mode[0] in "IF" else image
+        return image
+    return image if turn is None else image.transpose(turn)
 
 
 def _raw_mode(image: Image.Image) -> Any:

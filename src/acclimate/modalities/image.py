@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from math import prod
 from threading import Lock
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec import UNSET, UnsetType, structs
@@ -33,6 +33,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     A format-1 model has the fields up to `bits`, and its own rules where the rest are unset.
     """
+
+    takes_files: ClassVar[bool] = True
 
     channels: int
     height: int
@@ -79,6 +81,10 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(np.uint8)
+
+    def example(self) -> Any:
+        size = self.height, self.width
+        return np.zeros(size if self.channels == 1 else (*size, 3), int).tolist()
 
     def sample(self, raw: Any) -> NDArray[np.uint8]:
         if isinstance(raw, np.ndarray) and (ready := self._ready(raw[None])) is not None:
