@@ -8,6 +8,24 @@ from acclimate.data import Schema
 from acclimate.modalities import AnyPreprocessor
 
 
+class HealthConfig(Struct, frozen=True, kw_only=True):
+    """Where the monitor's state lies, and its thresholds. Tuples have one entry a column."""
+
+    offset: int
+    noun: str  # "column" or "channel"
+    columns: tuple[str, ...]  # empty for images and embeddings, whose alert names nothing
+    recent_decay: float
+    past_decay: float
+    far_from_training: tuple[float, ...]
+    far_from_past: tuple[float, ...]
+    usual_value: tuple[float, ...]  # the one that repeats most, such as a dry day's rainfall
+    # Samples in a row with one value that raise an alert.
+    usual_run: tuple[int, ...]
+    other_run: tuple[int, ...]
+    missing_run: tuple[int, ...]
+    may_be_constant: tuple[bool, ...]  # whether some training stream never varied
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...]
     schema: Schema
@@ -17,4 +35,5 @@ class Manifest(Struct, frozen=True, kw_only=True):
     state_size: int  # float32 values a stream; a new stream's are all zero
     backbone: str | None = None
     learns: bool | UnsetType = UNSET  # whether the graph takes labels
+    health: HealthConfig | UnsetType = UNSET  # if the graph monitors its streams
     training: dict[str, Any] = {}  # a record for people: settings, validation, choice of method
