@@ -30,7 +30,9 @@ NEEDED = "that the model needs"
 VECTORS = 256  # converted at a time
 
 
-def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[str, str]) -> Dataset:
+def assemble(
+    table: Source, schema: Schema, labelled: bool, left_out: Mapping[str, str], strict: bool = True
+) -> Dataset:
     """A bad cell fails a labelled read. In an unlabelled one it is a fault of its sample."""
     source = table.source
     stream = _Ids(table, schema.stream, "stream")
@@ -68,7 +70,7 @@ def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[st
         identity["path"] = store.paths
     if clock:
         identity["time"] = shown
-    if labelled and faults:
+    if labelled and strict and faults:
         row = min(faults)
         more = f" ({len(faults):,} rows have faults)" if len(faults) > 1 else ""
         raise DataError(f"{source}, row {numbers.item(row)}, {faults[row]}{more}")
@@ -89,7 +91,7 @@ def assemble(table: Source, schema: Schema, labelled: bool, left_out: Mapping[st
         left_out=left_out,
     )
     if schema.window and features:
-        return windows.cut(data, schema.window, columns.rows, numbers)
+        return windows.cut(data, schema.window, columns.rows, numbers, strict)
     return data
 
 

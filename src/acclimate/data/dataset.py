@@ -33,6 +33,7 @@ class Origin:
     identity: Mapping[str, Store] = field(default_factory=dict)
     faults: Mapping[int, str] = field(default_factory=dict)
     by_label: bool = False  # whether the layout itself puts each label's samples together
+    last_rows: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -102,6 +103,10 @@ class Dataset:
             name: list(map(as_text, cells[self.positions]))
             for name, cells in self.origin.identity.items()
         }
+
+    def last_rows(self) -> NDArray[Any]:
+        """Each sample's position among the source's rows; for a window, that of its last."""
+        return self.origin.last_rows(self.positions)
 
     def place(self, index: int) -> str:
         """Where a sample came from, for messages."""

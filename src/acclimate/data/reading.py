@@ -97,6 +97,7 @@ def read_for(
     source: Any,
     *,
     labelled: bool,
+    strict: bool = True,
     time_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -113,7 +114,7 @@ def read_for(
     with open_table(source, schema.stream, decimal, encoding) as table:
         if table.x is not None and schema.window and not matching(schema.time or "", table.names):
             schema = structs.replace(schema, time=None)  # windows cut already need no row times
-        return _announced(assemble(table, schema, labelled, {}))
+        return _announced(assemble(table, schema, labelled, {}, strict))
 
 
 def times_of(schema: Schema, columns: Any) -> NDArray[np.float64] | None:

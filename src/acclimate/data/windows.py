@@ -15,7 +15,9 @@ from acclimate.errors import DataError
 from acclimate.messages import counted, option, quoted
 
 
-def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) -> Dataset:
+def cut(
+    log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray, strict: bool
+) -> Dataset:
     """Full windows that do not overlap, from a data set of rows with these values and numbers.
 
     A window is only its start in one order of the rows, so that a long log takes little memory.
@@ -42,7 +44,7 @@ def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) 
 
     incomplete = np.concatenate([~np.isfinite(rows).all(axis=1) for rows in values.blocks()])
     broken = sliding_window_view(incomplete[order], length)[starts]  # windows x time
-    if log.labels is not None and (lost := broken.any(axis=1)).any():
+    if strict and log.labels is not None and (lost := broken.any(axis=1)).any():
         gaps = sum(np.isnan(rows).sum(axis=0) for rows in values.blocks())
         name = quoted(schema.columns[np.argmax(gaps)].name)
         worst = f"column {name} is empty in {np.max(gaps):,} of {counted(len(log), 'row')}"
@@ -80,6 +82,7 @@ def cut(log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray) 
             place=lambda k: f"{source}, rows {numbers.item(first[k])} to {numbers.item(last[k])}",
             identity=identity,
             faults=faults,
+            last_rows=lambda positions: store.rows(positions).max(axis=1),
         ),
         notes=notes,
         left_out=log.left_out,

@@ -91,6 +91,10 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
                 errors[k] = str(error)
         return prepared, errors
 
+    def example(self) -> Any:
+        """A made-up raw sample, of plain lists or a dict."""
+        return np.zeros(self.shape).tolist()
+
     def surprises(self, data: Dataset) -> list[str]:
         """Ways in which `data` is unlike anything in training, one line each."""
         return []

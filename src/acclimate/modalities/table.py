@@ -162,6 +162,9 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         free = iter(range(len(self.numbers) + len(self.flagged), self.shape[0]))
         return [_Slots({level: next(free) for level in own}, self.missing) for own in self.levels]
 
+    def example(self) -> Any:
+        return dict.fromkeys(self._numeric, 0.5) | dict.fromkeys(self.categories, "text")
+
     def surprises(self, data: Dataset) -> list[str]:
         survey = data.take(spread_out(len(data), SURVEYED_SAMPLES))
         columns = survey.raw(np.arange(len(survey)))
