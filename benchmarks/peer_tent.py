@@ -12,9 +12,10 @@ from measuring import in_turns
 from reporting import Target
 
 from acclimate.bench import Erm
+from acclimate.bench.methods.base import Run
 from acclimate.evaluation import Samples
-from acclimate.training.recipe import fast_recipe
-from acclimate.training.run import Run
+from acclimate.training.config import TrainConfig
+from acclimate.training.trainer import Trainer
 
 INSTALLED = find_spec("torch_ttt") is not None
 INSTALL = "run `pip install -r benchmarks/requirements.txt`"
@@ -30,7 +31,8 @@ SETTINGS = {
 def erm(x, classes):
     """The fast preset's plain encoder for images like `x`, untrained."""
     samples = Samples(x, np.zeros(len(x), int), {"all": np.arange(len(x))})
-    return Erm(Run(samples, classes, fast_recipe(len(x), x.ndim - 1, timed=False))).eval()
+    trainer = Trainer(samples, classes, TrainConfig(device="cpu"))
+    return Erm(Run(classes, samples, trainer.config, 0, trainer.encoder)).eval()
 
 
 def engine(model, settings):

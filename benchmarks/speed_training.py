@@ -15,7 +15,8 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import acclimate
 from acclimate.bench.datasets.mnist import TRAINING_COUNTS
-from acclimate.fitting.settings import Settings
+from acclimate.training.config import TrainConfig
+from acclimate.training.shapes import steps_for
 
 ROTATED_MNIST = Size(sum(TRAINING_COUNTS), len(TRAINING_COUNTS))
 COUNTED = 3  # the step whose operations are counted; those up to it are not timed
@@ -75,7 +76,7 @@ def _train(file, options, steps):
     total, durations = perf_counter() - start, np.diff(ends)
     step = float(trim_mean(durations[COUNTED:], 0.05))  # a few steps end with a validation
     overhead = durations[COUNTED - 1] - step  # of counting
-    default = Settings().recipe(data, len(model.preprocessor.shape)).steps
+    default = steps_for(TrainConfig(), len(data), model.preprocessor.shape)
     return Training(step, total - overhead - steps * step, dict(counting.flops), default)
 
 

@@ -11,8 +11,8 @@ import logging
 from dataclasses import replace
 
 from acclimate import bench
-from acclimate.nn import FastNetworks, Recurrence
-from acclimate.training.learner import Learner
+from acclimate.nn import FastNetworks
+from acclimate.training.network import StreamNetwork
 
 
 class Default(bench.Rival):
@@ -22,24 +22,24 @@ class Default(bench.Rival):
     passes = FastNetworks.passes
     learns_initial_context = True
     includes_current = False
-    trains_with_junk = True
+    trains_with_outliers = True
 
     def __init__(self, run):
         super().__init__()
-        mix = run.recipe.mix
-        self.batches = mix if self.trains_with_junk else replace(mix, littered=0)
+        mix = run.recipe.episodes
+        self.batches = mix if self.trains_with_outliers else replace(mix, outliers=0)
         networks = FastNetworks(run.body(), run.classes)
         networks.passes = self.passes
         for name, weight in networks.named_parameters():
             if name.endswith("initial_context"):
                 weight.requires_grad_(self.learns_initial_context)
-        self.learner = Learner(Recurrence(networks, self.method, self.includes_current))
+        self.network = StreamNetwork(networks, self.method, self.includes_current)
 
     def loss(self, episodes):
-        return self.learner.loss(episodes)
+        return self.network.loss(episodes)
 
     def predict_episodes(self, x):
-        return self.learner.predict_episodes(x)
+        return self.network.predict_episodes(x)
 
 
 class Unweighted(Default):
@@ -51,7 +51,7 @@ class Unweighted(Default):
 class Unlittered(Default):
     """No junk in training"""
 
-    trains_with_junk = False
+    trains_with_outliers = False
 
 
 class OnePass(Default):

@@ -14,17 +14,24 @@ from acclimate.bench import METHODS, Erm
 from acclimate.bench.entrant import Entrant
 from acclimate.bench.lineup import trainings_of
 from acclimate.bench.methods.arm import Arm
+from acclimate.bench.methods.base import Run
 from acclimate.bench.methods.mmd import GAMMAS, discrepancy
 from acclimate.evaluation import Samples
 from acclimate.nn import Recurrence
-from acclimate.nn.recall import Recall
-from acclimate.training.episodes import EpisodeSampler, Mix
-from acclimate.training.recipe import fast_recipe, paper_recipe
-from acclimate.training.run import Run
+from acclimate.nn.gate import ContextGate
+from acclimate.training.config import TrainConfig
+from acclimate.training.episodes import EpisodeConfig, EpisodeSampler
 
 RECIPES = {
-    "fast": replace(fast_recipe(200, 3, timed=False), steps=4, mix=Mix(rows=2)),
-    "paper": replace(paper_recipe(200, 2), steps=2, filters=8, context_channels=1, validations=1),
+    "fast": TrainConfig(steps=4, episodes=EpisodeConfig(rows=2)),
+    "paper": TrainConfig.of(
+        "paper",
+        episodes=EpisodeConfig(rows=2),
+        steps=2,
+        filters=8,
+        context_channels=1,
+        validations=1,
+    ),
 }
 ROWS = [(name, preset) for name, method in METHODS.items() for preset in method.presets]
 ALONE = {"erm", "uw", "drnn", "dann", "mmd", "static"}  # their answers depend on no other sample
@@ -68,10 +75,9 @@ def fresh(entrant):
 
     def make(name, preset="paper", rows=2):
         torch.manual_seed(0)
-        run = entrant(name, preset).fold.run
+        run = entrant(name, preset).run
         rival, samples = METHODS[name].trains(run), run.samples
-        streams, mix = list(samples.rows_by_stream.values()), replace(rival.batches, rows=rows)
-        draw = EpisodeSampler(samples.x, samples.labels, streams, mix)
+        draw = EpisodeSampler(samples, replace(rival.batches, rows=rows))
         return rival, draw(np.random.default_rng(1))
 
     return make
@@ -151,21 +157,21 @@ def test_the_paper_presets_rivals_have_the_papers_sizes(
     classes, context_channels, plain, with_context
 ):
     samples = Samples(np.zeros((1, 1, 28, 28), np.uint8), np.zeros(1, int), {"a": np.arange(1)})
-    run = Run(samples, classes, replace(paper_recipe(1), context_channels=context_channels))
+    run = Run(samples, classes, TrainConfig.of("paper", context_channels=context_channels), 0, None)
     for rival, size in (Erm(run), plain), (Arm(run), with_context):
         assert sum(each.numel() for each in rival.parameters() if each.requires_grad) == size
 
 
 def test_the_fast_presets_rivals_share_the_defaults_networks(entrant, fresh):
     def shapes(module):
-        return {key: each.shape for key, each in module.named_parameters() if "recall." not in key}
+        return {key: each.shape for key, each in module.named_parameters() if "gate." not in key}
 
-    ours = entrant("uncertainty", "fast").fold.run.learner("uncertainty").recurrence.networks
-    assert shapes(fresh("erm", "fast")[0].body) == shapes(ours.body)
+    ours = entrant("uncertainty", "fast").trainer.build("uncertainty").networks
+    assert shapes(fresh("erm", "fast")[0].encoder) == shapes(ours.encoder)
     rivals = [fresh(name, "fast")[0].networks for name in ("arm", "icrm")]
-    for networks in (*rivals, fresh("section3", "fast")[0].learner.recurrence.networks):
+    for networks in (*rivals, fresh("section3", "fast")[0].network.networks):
         assert shapes(networks) == shapes(ours)
-        assert not any(isinstance(each, Recall) for each in networks.modules())
+        assert not any(isinstance(each, ContextGate) for each in networks.modules())
 
 
 def test_erm_draws_samples_alike_and_uw_streams_alike(fresh):
@@ -191,12 +197,12 @@ def test_dann_alternates_between_detecting_the_stream_and_hiding_it(fresh):
     dann, batch = fresh("dann")
     task = Erm.loss(dann, batch)
     detection = functional.cross_entropy(dann.discriminator(dann.features(batch.x)), batch.streams)
-    for expected, learns in (detection, "discriminator"), (task - 0.01 * detection, "body"):
+    for expected, learns in (detection, "discriminator"), (task - 0.01 * detection, "encoder"):
         dann.zero_grad()
         loss = dann.loss(batch)
         loss.backward()
         torch.testing.assert_close(loss, expected)
-        for part in ("discriminator", "body"):
+        for part in ("discriminator", "encoder"):
             assert (next(getattr(dann, part).parameters()).grad is not None) == (part == learns)
 
 
@@ -274,30 +280,44 @@ def test_icrm_answers_as_it_trains(trained, fresh):
 @both_presets
 @torch.no_grad()
 def test_section3_is_a_plain_weighted_sum_read_with_the_current_sample(trained, x, preset):
-    learner = trained("section3", preset).learner
-    recurrence, networks = learner.recurrence, learner.recurrence.networks
-    assert networks.decays.tolist() == [[1]]
-    state, sample = torch.zeros(2, recurrence.state_size), tensor(x[:, 0])
-    probabilities, weight, after = learner(state, sample)
+    network = trained("section3", preset).network
+    assert network.networks.decays.tolist() == [[1]]
+    state, sample = torch.zeros(2, network.state_size), tensor(x[:, 0])
+    probabilities, weight, after, _ = network(state, sample)
 
-    without = Recurrence(networks, "static").step
-    p = without(state, sample, list(learner.masks))[0]
-    torch.testing.assert_close(weight, (recurrence.log_beta.exp() * (p * p.log2()).sum(1)).exp())
-    torch.testing.assert_close(probabilities, without(after, sample, list(learner.masks))[0])
+    without = Recurrence(network.networks, "static")
+    without.masks = network.masks
+    p = without(state, sample).probabilities
+    torch.testing.assert_close(weight, (network.log_beta.exp() * (p * p.log2()).sum(1)).exp())
+    torch.testing.assert_close(probabilities, without(after, sample).probabilities)
+
+
+@pytest.mark.parametrize("name", ["arm", "icrm"])
+@torch.no_grad()
+def test_a_rivals_slow_control_sees_the_context_and_not_the_sample(fresh, name):
+    rival, batch = fresh(name, "fast")
+    adapter, seen = rival.networks.adapter, []
+    adapter.slow_control.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    adapter.gate.reader.register_forward_hook(lambda _, inputs, context: seen.append(context))
+    rival(batch.x)
+    context, given = seen
+    assert torch.equal(given, functional.pad(context, (0, given.shape[1] - context.shape[1])))
 
 
 @torch.no_grad()
 def test_section3_trains_on_what_step_gives_for_the_same_weights(fresh, monkeypatch):
     section3, batch = fresh("section3", "fast")
-    recurrence = section3.eval().learner.recurrence
+    recurrence = section3.eval().network
     for layer in section3.modules():
         if isinstance(layer, nn.Linear):
             layer.weight += 0.05 * torch.randn_like(layer.weight)  # some start at zero
     recurrence.log_beta.fill_(-torch.inf)  # every weight is 1
-    (mask,) = section3.learner.masks
+    (mask,) = section3.network.masks
     mask.fill_(1)
     monkeypatch.setattr(recurrence.networks, "draw_masks", lambda *_: [mask[:1]])
-    monkeypatch.setattr(recurrence.networks, "guidance", lambda *_: 0)  # leaves the answers' loss
+    monkeypatch.setattr(
+        recurrence.networks, "auxiliary_loss", lambda *_: 0
+    )  # leaves the answers' loss
     stepped = answers(section3, batch.x.unflatten(0, (2, 50)).numpy())
     expected = functional.nll_loss(tensor(stepped).flatten(0, 1).log(), batch.labels)
     torch.testing.assert_close(section3.loss(batch), expected)

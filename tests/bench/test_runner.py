@@ -7,6 +7,7 @@ import torch
 
 import acclimate
 from acclimate import AcclimateError, DataError, SettingError, bench
+from acclimate.bench.methods.dann import Dann
 from acclimate.bench.results import as_text, spread
 from acclimate.training import trainer
 from tests.bench.options import NARROW, QUICK
@@ -86,20 +87,20 @@ def test_other_settings_or_data_are_never_mixed_in(benchmark, splits, tmp_path):
 def test_an_interrupted_run_ends_as_an_unbroken_one(benchmark, tmp_path, monkeypatch):
     options = NARROW | {"methods": "dann", "steps": 5}
     whole = bench.run(benchmark, tmp_path / "whole", **options)
-    take_step, taken = trainer._take_step, []
+    loss, calls = Dann.loss, []
 
     def interrupted(*arguments):
-        taken.append(arguments[-1])
-        if len(taken) == 4:
+        calls.append(None)
+        if len(calls) == 4:
             raise KeyboardInterrupt
-        take_step(*arguments)
+        return loss(*arguments)
 
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(trainer, "_take_step", interrupted)
+    monkeypatch.setattr(Dann, "loss", interrupted)
     with pytest.raises(KeyboardInterrupt):
         bench.run(benchmark, tmp_path, **options)
     resumed = bench.run(benchmark, tmp_path, **options)
-    assert taken == [0, 1, 2, 3, 3, 4]
+    assert len(calls) == 6
     assert scores(resumed) == scores(whole)
     assert resumed[0].training.resumed
     assert not list(tmp_path.rglob("*.checkpoint"))

@@ -5,8 +5,8 @@ import pytest
 
 import acclimate
 from acclimate.evaluation import Samples, paired_gain
-from acclimate.fitting.assessment import verdict_for
-from acclimate.fitting.rivals import StreamScaler, with_donors
+from acclimate.training.assessment import verdict_for
+from acclimate.training.baselines import with_donors
 
 
 @pytest.fixture(scope="module")
@@ -81,17 +81,6 @@ def test_a_donor_is_always_another_stream():
     for rows in streams.values():
         assert np.array_equal(pairs[rows, 0], rows)
         assert not np.isin(pairs[rows, 1], rows).any()
-
-
-def test_the_scaler_removes_a_streams_gain_and_offset_but_not_its_categories():
-    one = np.random.default_rng(0).normal(size=(100, 3)).astype(np.float32)
-    x = np.concatenate([one, 2 * one + 1])
-    scaler = StreamScaler(
-        Samples(x, np.zeros(200), {"a": np.arange(100), "b": np.arange(100, 200)}, 2)
-    )
-    scaled = scaler.scale(x, scaler.by_stream.repeat(100, axis=0))
-    np.testing.assert_allclose(scaled[:100, :2], scaled[100:, :2], atol=0.1)
-    assert np.array_equal(scaled[:, 2], x[:, 2])
 
 
 def test_the_report_cannot_replace_the_data(table, cli, tmp_path):

@@ -6,8 +6,7 @@ from typer.testing import CliRunner
 
 import acclimate
 from acclimate.cli import app
-from acclimate.fitting.settings import Settings
-from acclimate.fitting.workshop import Workshop
+from acclimate.training.prepared import PreparedData
 from tests.runtime.toys import vector_toy
 
 
@@ -62,9 +61,34 @@ def test_validation_samples_come_from_every_stream_but_no_rare_class(make_table)
 def test_a_folds_scaler_sees_only_its_training_streams(make_table):
     data = make_table()
     moved = data.assign(a=data.a + 1000 * (data.stream == "s0"))
-    workshops = [Workshop(acclimate.read(each), Settings()) for each in (data, moved)]
-    rest = {name: rows for name, rows in workshops[0].streams.items() if name != "s0"}
-    assert workshops[0].fold(rest).preprocessor == workshops[1].fold(rest).preprocessor
+    one, other = (PreparedData(acclimate.read(each)) for each in (data, moved))
+    rest = [name for name in one.streams if name != "s0"]
+    assert (
+        one.refitted(rest).preprocessor == other.refitted(rest).preprocessor != other.preprocessor
+    )
+
+
+def test_the_hold_out_does_not_follow_labels_drawn_from_the_same_seed(make_table):
+    data = make_table(streams=20, samples=100)
+    data["label"] = np.where(np.random.default_rng(0).random(len(data)) < 0.03, "rare", "usual")
+    record = acclimate.fit(data, method="static", steps=20).manifest.training
+    assert record["validation"][-1]["average"] > 80
+
+
+def test_the_command_deletes_only_its_own_checkpoints(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("a.csv", index=False)
+    (folder := tmp_path / "model" / "checkpoints").mkdir(parents=True)
+    (folder / "x.checkpoint").write_text("mine")
+    CliRunner().invoke(app, "fit a.csv --out model --method static --steps 1")
+    assert acclimate.load("model").labels == ("no", "yes")
+    assert [file.name for file in folder.iterdir()] == ["x.checkpoint"]
+
+
+def test_samples_without_a_label_are_left_out(table):
+    data = table.assign(label=table.label.where(table.index % 2 == 0))
+    model = acclimate.fit(data, method="static", validation=data, steps=1)
+    assert (model.labels, model.manifest.training["samples"]) == (("no", "yes"), len(table) / 2)
 
 
 def test_a_table_of_categories_alone(table):
@@ -163,6 +187,6 @@ def test_the_command_tells_of_a_replaced_model_and_shared_streams(
     (earlier := vector_toy()).save("model")
     line = "fit a.csv --out model --method static --steps 1 --validation a.csv --ignore b"
     result = CliRunner().invoke(app, line, catch_exceptions=False)
-    assert f"Replaced model {earlier.id}, whose stored streams" in result.stdout
+    assert f"It replaces model {earlier.id}, which is kept" in result.stdout
     assert "also has 8 of the 8 validation streams" in caplog.text
     assert [column.name for column in acclimate.load("model").schema.columns] == ["a", "colour"]

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from acclimate.nn import PaperNetworks, Recurrence, layers
+from acclimate.nn import PaperNetworks, layers
 from acclimate.training.episodes import Episodes
-from acclimate.training.learner import Learner
+from acclimate.training.network import StreamNetwork
 from benchmarks.reference import DROPOUT, PASSES, Reference, trainer
 
 NARROW = {"shape": (1, 20, 20), "classes": 5, "context_channels": 2, "filters": 6}
@@ -35,7 +35,7 @@ def pairs(ours, theirs):
 def twins(method, includes_current):
     """Both with the same weights, none of them at its initial value."""
     torch.manual_seed(0)
-    ours = Recurrence(PaperNetworks(**NARROW), method, includes_current)
+    ours = StreamNetwork(PaperNetworks(**NARROW), method, includes_current)
     theirs = Reference(**NARROW, weighted=method != "cumsum", includes_current=includes_current)
     with torch.no_grad():
         for own, other in pairs(ours, theirs):
@@ -74,7 +74,8 @@ def test_step_equals_the_transcription(method, includes_current):
     state, context = torch.zeros(ROWS, ours.state_size), theirs.start(ROWS)
     for k in range(LENGTH):
         masks = ours.networks.draw_masks(PASSES, ROWS)
-        probabilities, weight, state = ours.step(state, x[:, k], masks)
+        input_context = ours.networks.input_context(x[:, k])
+        probabilities, weight, state, _ = ours.step(state, x[:, k], input_context, masks)
         expected, u, context = theirs.infer(x[:, k] / 255, context, by_pass(masks))
         torch.testing.assert_close(probabilities, expected)
         torch.testing.assert_close(weight, u)
@@ -85,7 +86,7 @@ def test_step_equals_the_transcription(method, includes_current):
 def test_loss_and_gradients_equal_the_transcriptions(method, includes_current, monkeypatch):
     monkeypatch.setattr(layers, "fast_bfloat16", lambda device: False)
     ours, theirs = twins(method, includes_current)
-    learner, draw, drawn = Learner(ours), ours.networks.draw_masks, []
+    draw, drawn = ours.networks.draw_masks, []
 
     def recorded(*shape):
         drawn.append(draw(*shape))
@@ -95,7 +96,7 @@ def test_loss_and_gradients_equal_the_transcriptions(method, includes_current, m
     x, labels = episodes()
     rows = torch.arange(ROWS).repeat_interleave(LENGTH)
     fresh = (torch.arange(LENGTH) == 0).expand(ROWS, -1)
-    loss = learner.loss(Episodes(x.flatten(0, 1), labels.flatten(), rows, rows, fresh))
+    loss = ours.loss(Episodes(x.flatten(0, 1), labels.flatten(), rows, rows, fresh))
     *sequential, (last,) = map(by_pass, drawn)
     expected = theirs.loss(x / 255, labels, sequential or None, last)
     torch.testing.assert_close(loss, expected)

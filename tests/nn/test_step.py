@@ -1,5 +1,4 @@
 import math
-from functools import partial
 
 import numpy as np
 import pytest
@@ -8,55 +7,55 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate.model.model import STEP, open_graph
-from acclimate.nn import METHODS, FastNetworks
-from acclimate.nn.bodies import ImageBody, OwnBody, VectorBody, WindowBody
-from acclimate.nn.bodies.image import Resampler
-from acclimate.nn.guidance import trust_loss
+from acclimate.nn import FastNetworks
+from acclimate.nn.encoders import CustomEncoder, ImageEncoder, VectorEncoder, WindowEncoder
+from acclimate.nn.encoders.image import Resampler
+from acclimate.nn.losses import trust_loss
 from acclimate.nn.step import entropy
 from acclimate.nn.unrolled import Unrolled
 from acclimate.training.episodes import Episodes
-from acclimate.training.export import parts_of, to_onnx
+from acclimate.training.export import model_parts, to_onnx
 
 
-def answers(learner, x, streams):
-    return learner.predict_episodes(x.unflatten(0, (streams, -1)).numpy())
+def answers(network, x, streams):
+    return network.predict_episodes(x.unflatten(0, (streams, -1)).numpy())
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["uncertainty", "cumsum", "static"])
 def test_unrolled_episodes_equal_step_given_its_weights(build, kind, method):
-    learner, x = build(kind, method, samples=40)
-    check_unrolled(learner, x)
+    network, x = build(kind, method, samples=40)
+    check_unrolled(network, x)
 
 
 def test_unrolled_equals_step_with_the_current_sample_included(build):
     check_unrolled(*build("paper", includes_current=True, samples=40))
 
 
-def check_unrolled(learner, x):
-    probabilities, weights = map(torch.from_numpy, answers(learner, x, streams=4))
+def check_unrolled(network, x):
+    probabilities, weights = map(torch.from_numpy, answers(network, x, streams=4))
     fresh = (torch.arange(40) % 10 == 0).view(2, 20)  # two streams a row, with a reset between
-    unrolled = Unrolled(learner.recurrence, fresh)
+    unrolled = Unrolled(network.networks, fresh, network.includes_current)
     with torch.no_grad():
-        cue = learner.recurrence.networks.glance(x)
-        features, contexts = unrolled.encode(x, cue, weights.flatten())
-        logits = unrolled.classify(features, contexts, weights.flatten(), list(learner.masks))
+        input_context = network.networks.input_context(x)
+        encoded = unrolled.encode(x, input_context, weights.flatten())
+        logits = unrolled.classify(encoded, weights.flatten(), list(network.masks))
     together = logits.softmax(-1).mean(0)
     torch.testing.assert_close(together, probabilities.flatten(0, 1), atol=1e-5, rtol=0)
 
 
 def test_an_answer_depends_on_earlier_samples_and_never_on_later_ones(build, kind):
-    learner, x = build(kind, samples=12)
+    network, x = build(kind, samples=12)
     changed = x.clone()
     changed[6] = x[0]
-    before, after = (answers(learner, each, streams=1)[0][0] for each in (x, changed))
+    before, after = (answers(network, each, streams=1)[0][0] for each in (x, changed))
     assert np.array_equal(before[:6], after[:6])
     assert not np.array_equal(before[7], after[7])
 
 
 def test_the_static_twin_ignores_the_past(build, kind):
-    learner, x = build(kind, "static", samples=12)
-    in_a_stream, weights = answers(learner, x, streams=1)
-    alone, _ = answers(learner, x, streams=12)
+    network, x = build(kind, "static", samples=12)
+    in_a_stream, weights = answers(network, x, streams=1)
+    alone, _ = answers(network, x, streams=12)
     np.testing.assert_allclose(in_a_stream[0], alone[:, 0], atol=1e-6)
     assert not weights.any()
 
@@ -64,24 +63,24 @@ def test_the_static_twin_ignores_the_past(build, kind):
 def test_cumsum_changes_the_weight_and_nothing_else(build):
     (ours, x), (cumsum, _) = build("grey", samples=8), build("grey", "cumsum", samples=8)
     assert (answers(cumsum, x, streams=1)[1] == 1).all()
-    ours.recurrence.log_beta.data.fill_(-math.inf)
+    ours.log_beta.data.fill_(-math.inf)
     assert np.array_equal(answers(ours, x, streams=1)[0], answers(cumsum, x, streams=1)[0])
 
 
 def test_the_weight_is_the_papers(build, kind):
-    learner, x = build(kind, samples=6)
-    probabilities, weights = answers(learner, x, streams=2)
+    network, x = build(kind, samples=6)
+    probabilities, weights = answers(network, x, streams=2)
     bits = -(probabilities * np.log2(probabilities)).sum(-1)
-    beta = learner.recurrence.log_beta.exp().item()
+    beta = network.log_beta.exp().item()
     np.testing.assert_allclose(weights, np.exp(-beta * bits), rtol=1e-5)
 
 
 def test_a_sample_without_weight_neither_adds_to_the_state_nor_erases_it(build):
-    learner, x = build("grey", samples=4)
+    network, x = build("grey", samples=4)
     with torch.no_grad():
-        *_, state = learner.eval()(torch.zeros(2, learner.recurrence.state_size), x[:2])
-        learner.recurrence.log_beta.fill_(20)
-        _, weight, after = learner(state, x[2:])
+        state = network.eval()(torch.zeros(2, network.state_size), x[:2]).state
+        network.log_beta.fill_(20)
+        _, weight, after, _ = network(state, x[2:])
     assert state.any()
     assert not weight.any()
     assert torch.equal(after, state)
@@ -89,60 +88,60 @@ def test_a_sample_without_weight_neither_adds_to_the_state_nor_erases_it(build):
 
 @pytest.mark.parametrize("kind", ["table", "window"])
 def test_a_wild_value_leaves_no_more_in_the_state_than_an_ordinary_one(build, kind):
-    learner, x = build(kind, "cumsum", samples=8)
-    wild, empty = x.clone(), torch.zeros(len(x), learner.recurrence.state_size)
+    network, x = build(kind, "cumsum", samples=8)
+    wild, empty = x.clone(), torch.zeros(len(x), network.state_size)
     wild[:, 0] = -1000
     with torch.no_grad():
-        usual, spoiled = (learner.eval()(empty, each)[2].abs().max() for each in (x, wild))
+        usual, spoiled = (network.eval()(empty, each)[2].abs().max() for each in (x, wild))
     assert spoiled < 2 * usual
 
 
 def test_the_context_still_reaches_the_head_when_every_hidden_unit_is_negative(build):
-    learner, x = build("table", samples=8)
-    learner.recurrence.networks.modulate[0].bias.data.fill_(-10)
-    empty = torch.zeros(len(x), learner.recurrence.state_size)
-    learner.eval()(learner(empty, x)[2], x)[0][:, 0].sum().backward()
-    assert learner.recurrence.networks.recall.initial_context.grad.any()
+    network, x = build("table", samples=8)
+    network.networks.film[0].bias.data.fill_(-10)
+    empty = torch.zeros(len(x), network.state_size)
+    network.eval()(network(empty, x)[2], x)[0][:, 0].sum().backward()
+    assert network.networks.gate.initial_context.grad.any()
 
 
 def test_a_past_that_is_not_trusted_does_not_change_the_answer(build):
-    learner, x = build("grey", samples=12)
-    networks = learner.recurrence.networks
-    for recall in networks.steering.recall, networks.recall:
-        recall.gate[-1].weight.data[1 + recall.count :] = 0  # the remarks no longer tell of it
+    network, x = build("grey", samples=12)
+    networks = network.networks
+    for gate in networks.adapter.gate, networks.gate:
+        gate.layers[-1].weight.data[1 + gate.count :] = 0  # the signals no longer tell of it
 
     def last_answers(trust):
-        networks.steering.recall.gate[-1].bias.data[1 + networks.recall.count] = trust
+        networks.adapter.gate.layers[-1].bias.data[1 + networks.gate.count] = trust
         pasts = torch.cat([x[:5], x[-1:], x[5:10], x[-1:]])
-        return answers(learner, pasts, 2)[0][:, -1]
+        return answers(network, pasts, 2)[0][:, -1]
 
     assert not np.allclose(*last_answers(5), atol=1e-4)
     assert np.allclose(*last_answers(-10), atol=1e-6)
 
 
 def test_the_gate_is_taught_to_trust_only_a_past_of_the_samples_own_stream(build):
-    learner, _ = build("grey", samples=4)
+    network, _ = build("grey", samples=4)
     streams = torch.tensor([7, 7, 7, 7, 3, 3, 3, 3, 3, 5, 3, 9])
     real = torch.arange(12) != 2
     fresh = torch.isin(torch.arange(12), torch.tensor([0, 11]))[None]
-    sums_of = partial(Unrolled(learner.recurrence, fresh).sums, weights=real.float())
+    past = Unrolled(network.networks, fresh).by_stream(streams, real.float())
     logits = torch.zeros(12, 1, requires_grad=True)
-    trust_loss(logits, streams, real, sums_of).backward()
-    # Nothing is taught for junk or after a reset, and a newcomer is trusted from its second sample.
+    trust_loss(logits, streams, real, past).backward()
+    # the signals say nothing
     assert (-logits.grad.sign()).flatten().tolist() == [0, 1, 0, 1, -1, 1, 1, 1, 1, -1, 1, 0]
 
 
 def test_a_users_encoder_trains_with_its_dropout_and_batch_norm_on():
     encoder = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout()).eval()
-    assert all(layer.training for layer in OwnBody(encoder, torch.randn(2, 3)).modules())
+    assert all(layer.training for layer in CustomEncoder(encoder, torch.randn(2, 3)).modules())
 
 
 def test_onnx_equals_pytorch_over_hundreds_of_steps(build, kind):
-    learner, x = build(kind, samples=600)
-    graph = open_graph(parts_of(learner, x[:5])[STEP], threads=1)
-    probabilities, weights = answers(learner, x, streams=2)
+    network, x = build(kind, samples=600)
+    graph = open_graph(model_parts(network, x[:5])[STEP], threads=1)
+    probabilities, weights = answers(network, x, streams=2)
     x = x.unflatten(0, (2, -1)).numpy()
-    state = np.zeros((2, learner.recurrence.state_size), np.float32)
+    state = np.zeros((2, network.state_size), np.float32)
     for k in range(300):
         exported, weight, state = graph.run(None, {"state": state, "x": x[:, k]})
         np.testing.assert_allclose(exported, probabilities[:, k], atol=1e-5)
@@ -159,26 +158,26 @@ def test_an_exported_warp_reads_beyond_the_edge_as_pytorch_does():
 
 
 def test_dropout_passes_differ_and_batch_norm_stays_frozen(build, kind):
-    learner, x = build(kind, samples=6)
-    networks = learner.recurrence.networks
-    stored = {name: value.clone() for name, value in learner.state_dict().items()}
-    answers(learner.train(), x, streams=2)
-    assert all(torch.equal(value, stored[name]) for name, value in learner.state_dict().items())
+    network, x = build(kind, samples=6)
+    networks = network.networks
+    stored = {name: value.clone() for name, value in network.state_dict().items()}
+    answers(network.train(), x, streams=2)
+    assert all(torch.equal(value, stored[name]) for name, value in network.state_dict().items())
 
     sums = torch.zeros(6, len(networks.decays), networks.width)
-    features, _ = networks.encode(x, networks.glance(x), sums)
-    logits = networks.classify(features, sums, list(learner.masks))
+    encoded = networks.encode(x, networks.input_context(x), sums)
+    logits = networks.classify(encoded, sums, list(network.masks))
     assert len(logits.flatten(1).unique(dim=0)) == networks.passes > 1
 
 
 def test_beta_and_the_initial_context_get_gradients(build, kind):
-    learner, x = build(kind, samples=24)
+    network, x = build(kind, samples=24)
     streams = torch.arange(24) // 12
     fresh = (torch.arange(24) % 12 == 0).view(2, 12)
-    learner.train().loss(Episodes(x, torch.arange(24) % 4, streams, streams, fresh)).backward()
+    network.train().loss(Episodes(x, torch.arange(24) % 4, streams, streams, fresh)).backward()
     learned = {
         name: weight.grad
-        for name, weight in learner.named_parameters()
+        for name, weight in network.named_parameters()
         if name.endswith(("log_beta", "initial_context"))
     }
     assert len(learned) >= 2
@@ -186,13 +185,13 @@ def test_beta_and_the_initial_context_get_gradients(build, kind):
 
 
 def test_saturated_logits_give_finite_weights(build):
-    learner, x = build("table", samples=20)
-    learner.recurrence.networks.output.weight.data *= 1e6
-    probabilities, weights = answers(learner, x, streams=2)
+    network, x = build("table", samples=20)
+    network.networks.output.weight.data *= 1e6
+    probabilities, weights = answers(network, x, streams=2)
     assert (probabilities == 0).any()
     assert ((weights > 0) & (weights <= 1)).all()
-    graph = open_graph(parts_of(learner, x[:5])[STEP], threads=1)
-    state = np.zeros((20, learner.recurrence.state_size), np.float32)
+    graph = open_graph(model_parts(network, x[:5])[STEP], threads=1)
+    state = np.zeros((20, network.state_size), np.float32)
     assert all(
         np.isfinite(each).all() for each in graph.run(None, {"state": state, "x": x.numpy()})
     )
@@ -209,18 +208,18 @@ def test_entropy_stays_between_certainty_and_a_uniform_guess(logits):
 @given(st.sampled_from([1, 3]), st.integers(1, 48), st.integers(1, 48))
 def test_images_of_any_size_fit(channels, height, width):
     x = torch.randint(256, (2, channels, height, width), dtype=torch.uint8)
-    body = ImageBody(x).eval()
-    assert body(body.normalise(x)).shape == (2, body.outputs)
+    encoder = ImageEncoder(x).eval()
+    assert encoder(encoder.normalise(x)).shape == (2, encoder.outputs)
 
 
 @pytest.mark.parametrize(
-    "body",
+    "encoder",
     [
-        lambda: ImageBody(torch.zeros(2, 3, 48, 48)),
-        lambda: VectorBody(torch.randn(100, 2048), torch.ones(2048)),
-        lambda: WindowBody(torch.zeros(2, 300, 16)),
+        lambda: ImageEncoder(torch.zeros(2, 3, 48, 48)),
+        lambda: VectorEncoder(torch.randn(100, 2048), torch.ones(2048)),
+        lambda: WindowEncoder(torch.zeros(2, 300, 16)),
     ],
 )
-def test_the_state_stays_under_two_kilobytes_however_wide_the_input(body):
-    networks = FastNetworks(body(), classes=1000)
+def test_the_state_stays_under_two_kilobytes_however_wide_the_input(encoder):
+    networks = FastNetworks(encoder(), classes=1000)
     assert 4 * len(networks.decays) * networks.width <= 2000

@@ -7,14 +7,14 @@ from torch import nn
 
 import acclimate
 from acclimate.model.model import WEIGHTS
-from acclimate.nn.bodies import own
+from acclimate.nn.encoders import custom
 from acclimate.nn.unrolled import Unrolled
 
 
 @pytest.mark.parametrize("mixed", [False, True])
 def test_only_an_own_encoder_in_training_computes_in_bfloat16(mixed, images, monkeypatch):
     if mixed:
-        monkeypatch.setattr(own, "mixes_precision", lambda device: True)
+        monkeypatch.setattr(custom, "mixes_precision", lambda device: True)
     inside, outside, sums = set(), set(), Unrolled.sums
 
     def watched(self, contexts, weights):

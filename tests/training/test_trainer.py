@@ -10,10 +10,13 @@ import pytest
 import torch
 
 import acclimate
+from acclimate.evaluation import Samples
 from acclimate.training import trainer
-from acclimate.training.episodes import Mix
-from acclimate.training.learner import Learner
-from acclimate.training.recipe import Recipe
+from acclimate.training.config import TrainConfig
+from acclimate.training.episodes import EpisodeConfig
+from acclimate.training.network import StreamNetwork
+from acclimate.training.prepared import PreparedData
+from acclimate.training.trainer import Trainer
 
 
 def test_the_same_seed_gives_the_same_model_and_leaves_the_callers_random_numbers(images):
@@ -28,7 +31,7 @@ def test_the_same_seed_gives_the_same_model_and_leaves_the_callers_random_number
 def test_an_interrupted_fit_resumes_to_the_same_model(table, tmp_path, monkeypatch, caplog):
     options = {"method": "uncertainty", "steps": 12}
     unbroken = acclimate.fit(table, **options)
-    loss, calls = Learner.loss, []
+    loss, calls = StreamNetwork.loss, []
 
     def interrupted_once(self, episodes):
         calls.append(None)
@@ -37,7 +40,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model(table, tmp_path, monkeypat
         return loss(self, episodes)
 
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(Learner, "loss", interrupted_once)
+    monkeypatch.setattr(StreamNetwork, "loss", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         acclimate.fit(table, **options, checkpoints=tmp_path)
     with caplog.at_level(logging.INFO):
@@ -88,26 +91,44 @@ class Drifting(torch.nn.Module):
         return self.slope * self.weight
 
 
-def test_keep_best_ends_on_the_best_worst_stream():
-    method, worst, seen = Drifting(), iter([50, 80, 70, 60]), []
+TWO = Samples(np.zeros((2, 1), np.float32), np.arange(2), {"a": np.arange(2)})
 
-    def validate():
-        seen.append(method.weight.item())
+
+def test_keep_best_ends_on_the_best_worst_stream(monkeypatch):
+    module, worst, seen = Drifting(), iter([50, 80, 70, 60]), []
+
+    def score(*_, **__):
+        seen.append(module.weight.item())
         return SimpleNamespace(average=90, worst=next(worst))
 
-    recipe = Recipe(
-        preset="paper", steps=8, mix=Mix(), learning_rate=0.1, validations=4, keep_best=True
-    )
-    history = trainer.train(method, lambda rng: None, recipe, seed=0, validate=validate)
+    monkeypatch.setattr(trainer, "score", score)
+    config = TrainConfig(steps=8, learning_rate=0.1, keep_best=True, augment=False)
+    history = Trainer(TWO, 2, config).train(module, "", EpisodeConfig(), validation=TWO)
     assert [each["step"] for each in history] == [2, 4, 6, 8]
     assert [each["kept"] for each in history] == [False, True, False, False]
-    assert method.weight.item() == seen[1] < seen[3]
+    assert module.weight.item() == seen[1] < seen[3]
 
 
 def test_divergence_is_an_error_and_not_a_model():
-    recipe = Recipe(preset="fast", steps=2, mix=Mix(), learning_rate=0.1)
     with pytest.raises(acclimate.AcclimateError, match="diverged at step 1"):
-        trainer.train(Drifting(np.nan), lambda rng: None, recipe, seed=0)
+        Trainer(TWO, 2, TrainConfig(steps=2)).train(Drifting(np.nan), "", EpisodeConfig())
+
+
+@pytest.mark.parametrize(("method", "same"), [("static", True), ("uncertainty", False)])
+def test_only_a_network_with_memory_trains_in_time_order(table, method, same):
+    samples = PreparedData(acclimate.read(table)).samples()
+    timed, untimed = (
+        Trainer(samples, 2, TrainConfig.of(timed=timed, steps=2)).fit(method).networks.output.weight
+        for timed in (True, False)
+    )
+    assert torch.equal(timed, untimed) == same
+
+
+def test_training_leaves_the_callers_precision_settings_alone(table, monkeypatch):
+    monkeypatch.setattr(torch.backends, "fp32_precision", "ieee")
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    acclimate.fit(table, method="static", steps=1)
+    assert (torch.backends.fp32_precision, torch.backends.cudnn.benchmark) == ("ieee", True)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

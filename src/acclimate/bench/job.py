@@ -18,7 +18,7 @@ from acclimate.errors import ModelError
 from acclimate.evaluation import score
 from acclimate.evaluation.predictor import Predictor
 from acclimate.evaluation.scoring import default_shuffles
-from acclimate.training.recipe import Recipe
+from acclimate.training.config import TrainConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Job:
     out: Path
     folder: Path  # within `out`
     methods: tuple[Method, ...]
-    recipe: Recipe
+    recipe: TrainConfig
     tuned: bool
     seed: int = 0
     split: str
@@ -57,7 +57,7 @@ class Job:
         @cache
         def predictor_of(method: Method) -> Predictor:
             predictor = method.adapts(trained) if method.adapts else trained
-            _check_answers(method.name, predictor, samples, entrant.fold.run.classes)
+            _check_answers(method.name, predictor, samples, entrant.run.classes)
             if self.tuned and isinstance(predictor, Rival):
                 entrant.tune(predictor)
             return predictor

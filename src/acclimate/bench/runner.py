@@ -21,16 +21,17 @@ from acclimate.data.samples import Samples
 from acclimate.errors import AcclimateError, DataError, SettingError
 from acclimate.evaluation import SCENARIOS
 from acclimate.evaluation.scoring import check_scenario
-from acclimate.fitting.settings import Settings
 from acclimate.messages import listed
-from acclimate.training.launch import alone
-from acclimate.training.recipe import Recipe, paper_recipe
+from acclimate.training import distributed
+from acclimate.training.config import TrainConfig
+from acclimate.training.prepared import labels_in
+from acclimate.training.shapes import steps_for
 
 log = logging.getLogger(__name__)
 
 RATE_FACTORS = (1, 1 / 3, 3)  # a tie goes to the first
 TRIAL_SHARE = 0.2  # of the steps, in a run that only chooses the learning rate
-IMAGE_DIMENSIONS = 3
+IMAGE_SHAPE = (1, 28, 28)  # any image's gives the same steps
 
 
 def run(
@@ -55,7 +56,11 @@ def run(
 
     Returns every result that `out` holds for this data set and these settings.
     """
-    alone()
+    if distributed.size() > 1:
+        raise SettingError(
+            "only fit and assess run under torchrun; start bench without it, and it will use "
+            "every core or GPU of this machine"
+        )
     (chosen,) = look_up([benchmark], BENCHMARKS, "data set")
     wanted = look_up(scenarios, {name: name for name in SCENARIOS}, "scenario")
     trainings = trainings_of(methods, preset)
@@ -72,7 +77,7 @@ def run(
     for scenario in wanted:
         check_scenario(scenario, samples)
     _warn_of_unseen_labels(datasets["train"], datasets[split], split)
-    settings = Settings(preset=preset, steps=steps, augment=augment)
+    settings = TrainConfig.of(preset, steps=steps, augment=augment)
     recipe, checksum = _recipe(chosen, datasets["train"], settings, filters), splits.checksum()
     if learning_rate:
         recipe = _scaled(recipe, learning_rate / recipe.learning_rate)
@@ -131,34 +136,34 @@ def _check(
 
 
 def _warn_of_unseen_labels(train: Dataset, scored: Dataset, split: str) -> None:
-    if unseen := sorted(set(labels_of(scored)) - set(labels_of(train))):
+    if unseen := sorted(set(labels_of(scored)) - set(labels_in(train))):
         log.warning(
             "warning: the %s split has labels that training lacks, which count as errors: %s",
             *(split, listed(unseen)),
         )
 
 
-def _recipe(benchmark: Benchmark, data: Dataset, settings: Settings, filters: int | None) -> Recipe:
-    settings.check(data)
-    if settings.preset != "paper":
-        return settings.recipe(data, IMAGE_DIMENSIONS)
-    recipe = paper_recipe(len(data), benchmark.episodes)
-    return replace(
-        recipe,
-        steps=settings.steps or recipe.steps,
-        context_channels=benchmark.context_channels,
-        filters=filters or recipe.filters,
-    )
+def _recipe(
+    benchmark: Benchmark, data: Dataset, config: TrainConfig, filters: int | None
+) -> TrainConfig:
+    if config.preset == "paper":
+        config = replace(
+            config,
+            episodes=replace(config.episodes, rows=benchmark.episodes),
+            context_channels=benchmark.context_channels,
+            filters=filters or config.filters,
+        )
+    return replace(config, steps=steps_for(config, len(data), IMAGE_SHAPE))
 
 
-def _scaled(recipe: Recipe, factor: float) -> Recipe:
+def _scaled(recipe: TrainConfig, factor: float) -> TrainConfig:
     muon_rate = recipe.muon_rate and factor * recipe.muon_rate
     return replace(recipe, learning_rate=factor * recipe.learning_rate, muon_rate=muon_rate)
 
 
 def _tune(common: Job, trainings: dict[str, list[Method]], workers: int | None) -> dict[str, float]:
     """For each training, the factor on the learning rate whose short run validates best."""
-    short = replace(common.recipe, steps=max(1, round(TRIAL_SHARE * common.recipe.steps)))
+    short = replace(common.recipe, steps=max(1, round(TRIAL_SHARE * (common.recipe.steps or 0))))
     trials = {
         (name, factor): replace(
             common,

@@ -14,7 +14,7 @@ import torch
 
 from acclimate.bench.job import Job
 from acclimate.errors import AcclimateError
-from acclimate.runtime.lanes import cores
+from acclimate.model.model import cores
 
 _device = "cpu"  # of this worker process
 

@@ -29,17 +29,17 @@ def assess(
 ) -> None:
     """Say whether adapting helps on this data, by cross-validating over its streams."""
     from acclimate.cli.reading import read_and_warn
-    from acclimate.training.launch import joined, speaks
+    from acclimate.training.distributed import is_main, joined
 
     with joined():
         dataset = read_and_warn(data, reading)
 
-        from acclimate import fitting
+        from acclimate.training import fit as fitting
 
         result = fitting.assess(
             dataset, seed=seed, steps=steps, augment=augment, backbone=backbone, device=device
         )
-    if not speaks():
+    if not is_main():
         return
     print(result, file=sys.stderr if json else sys.stdout)
     if json:

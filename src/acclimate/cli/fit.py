@@ -18,7 +18,7 @@ def fit(
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to save the model in.")],
     reading: dict[str, Any],
     method: Annotated[
-        Literal["auto", "uncertainty", "cumsum", "static"],
+        Literal["auto", "uncertainty", "cumsum", "static", "normalised"],
         Option(help="auto adapts only if held-out streams show that it helps."),
     ] = "auto",
     seed: options.Seed = 0,
@@ -37,15 +37,15 @@ def fit(
 ) -> None:
     """Learn from labelled streams and save a model. Run it again to resume after a kill."""
     from acclimate.cli.reading import read_and_warn
-    from acclimate.model.folder import check_writable
-    from acclimate.training.launch import joined, speaks
+    from acclimate.model.folder import PREVIOUS, check_writable
+    from acclimate.training.distributed import is_main, joined
 
     with joined():  # before reading, so that a rank that lacks the data stops the others
-        if speaks():
+        if is_main():
             check_writable(out)
         dataset = read_and_warn(data, reading)
 
-        from acclimate import fitting
+        from acclimate.training import fit as fitting
         from acclimate.training.checkpoint import discard
 
         checkpoints = out / "checkpoints"
@@ -65,7 +65,7 @@ def fit(
         except KeyboardInterrupt:
             log.warning("Interrupted. Run the same command to go on from the last checkpoint.")
             raise
-        if not speaks():
+        if not is_main():
             return
         earlier = _id_in(out)
         model.save(out)
@@ -79,7 +79,10 @@ def fit(
     if earlier == model.id:
         print(f"It is the same model as before, {earlier}, so stored streams continue.")
     elif earlier:
-        print(f"Replaced model {earlier}, whose stored streams the new model does not continue.")
+        print(
+            f"It replaces model {earlier}, which is kept in {out / PREVIOUS}. Stored streams start "
+            "afresh with the new model, and go on where they were if you roll back."
+        )
     if kept := next((each for each in record["validation"] if each["kept"]), None):
         where = validation or "held-out samples of the same streams; new streams may score lower"
         print(f"Validation accuracy: {kept['average']:.1f}% (on {where}).")

@@ -1,6 +1,6 @@
-"""Fitting a model, and finding out whether adapting helps."""
+"""Where the package's public names look for `fit` and `assess`."""
 
-from acclimate.fitting.assessment import Assessment
-from acclimate.fitting.jobs import assess, fit
+from acclimate.training.assessment import Assessment
+from acclimate.training.fit import assess, fit
 
 __all__ = ["Assessment", "assess", "fit"]

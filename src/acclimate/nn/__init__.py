@@ -3,6 +3,6 @@
 from acclimate.nn.fast import FastNetworks
 from acclimate.nn.networks import Masks, Networks
 from acclimate.nn.paper import PaperNetworks
-from acclimate.nn.step import METHODS, Recurrence
+from acclimate.nn.step import Recurrence, Step
 
-__all__ = ["METHODS", "FastNetworks", "Masks", "Networks", "PaperNetworks", "Recurrence"]
+__all__ = ["FastNetworks", "Masks", "Networks", "PaperNetworks", "Recurrence", "Step"]

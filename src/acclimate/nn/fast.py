@@ -1,24 +1,38 @@
-"""The default networks: a body for the kind of input, and a head that reads the context.
+"""The default networks: an input adapter, an encoder, and a head under FiLM.
 
-A sample's context vector is [1, cue, level, style]. The 1 makes each sum count its own weight.
-The cue and level come from the raw sample and steer the input; the style comes from the encoder.
+A sample's context vector is [1, input context, statistics, feature context]. The 1 makes each sum
+count its own weight. The input adapter reads the middle two, and the head reads the last as well.
 """
 
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.nn.bodies import Body, ImageBody, SteeredBody
-from acclimate.nn.guidance import Sketch, kinship_loss, trust_loss
-from acclimate.nn.layers import MixedPrecision, silent_mlp
-from acclimate.nn.networks import Features, Masks, Networks, Summer
-from acclimate.nn.recall import PRIOR_MASS, REMARKS, Recall, trust_logit
+from acclimate.nn.encoders import AdaptableEncoder, Encoder, ImageEncoder
+from acclimate.nn.gate import PRIOR_MASS, SIGNALS, ContextGate, Gated, trust_logit
+from acclimate.nn.layers import MixedPrecision, zero_init_mlp
+from acclimate.nn.losses import LinearProbe, contrastive_loss, trust_loss
+from acclimate.nn.networks import Encoded, Masks, Networks
 
 DECAYS = (0.6, 0.88, 0.97)
-CUE, STYLE, HIDDEN = 32, 64, 256
-GUIDANCE, TRUST_GUIDANCE = 0.3, 0.2  # the weights of the guiding losses
+INPUT_CONTEXT, FEATURE_CONTEXT, HIDDEN = 32, 64, 256
+AUXILIARY_WEIGHT, TRUST_WEIGHT = 0.3, 0.2
+
+
+class Adapted(NamedTuple):
+    x: Tensor
+    gated: Gated
+    controls: Tensor
+
+
+@dataclass(frozen=True)
+class FastEncoded(Encoded):
+    feature_context: Tensor
+    adapted: Adapted | None  # a user's own encoder has no input adapter
 
 
 class FastNetworks(Networks):
@@ -26,94 +40,91 @@ class FastNetworks(Networks):
     dropout = 0.1
     dropout_shapes = ((HIDDEN,),)
 
-    def __init__(self, body: Body, classes: int, decays: tuple[float, ...] = DECAYS) -> None:
+    def __init__(self, encoder: Encoder, classes: int, decays: tuple[float, ...] = DECAYS) -> None:
         super().__init__()
         self.register_buffer("decays", torch.tensor(decays)[:, None])
         # Among many classes even good samples are uncertain, and they tell most about a stream.
         self.initial_beta = min(1.0, 3 / math.log2(classes))
-        self.body = body
-        self.steering = Steering(body, self.decays) if isinstance(body, SteeredBody) else None
-        self.cue_width = self.steering.width if self.steering else 1
-        self.width = self.cue_width + STYLE
-        self.project = MixedPrecision(nn.Linear(body.outputs, HIDDEN + STYLE))
-        self.recall = Recall(STYLE, self.decays, advice=REMARKS if self.steering else 0)
-        reading = self.recall.outputs + (self.steering.outputs if self.steering else 0)
-        self.modulate = MixedPrecision(*silent_mlp(reading, 128, 2 * HIDDEN))
+        self.encoder = encoder
+        self.adapter = None
+        if isinstance(encoder, AdaptableEncoder):
+            self.adapter = InputAdapter(encoder, self.decays)
+        self.width = (self.adapter.width if self.adapter else 1) + FEATURE_CONTEXT
+        self.project = MixedPrecision(nn.Linear(encoder.outputs, HIDDEN + FEATURE_CONTEXT))
+        self.gate = ContextGate(FEATURE_CONTEXT, self.decays, chained=bool(self.adapter))
+        conditions = self.gate.outputs + (self.adapter.outputs if self.adapter else 0)
+        self.film = MixedPrecision(*zero_init_mlp(conditions, 128, 2 * HIDDEN))
         self.output = nn.Linear(HIDDEN, classes)
-        self.sketch = (
-            Sketch(body.channels, body.size, classes) if isinstance(body, ImageBody) else None
-        )
+        self.probe = None
+        if isinstance(encoder, ImageEncoder):
+            self.probe = LinearProbe(encoder.channels, encoder.size, classes)
 
-    def glance(self, x: Tensor) -> Tensor:
+    def input_context(self, x: Tensor) -> Tensor:
         one = torch.ones_like(x.flatten(1)[:, :1], dtype=torch.float32)
-        if self.steering is None:
+        if self.adapter is None:
             return one
-        return torch.cat([one, *self.steering.glance(self.body.normalise(x))], dim=1)
+        return torch.cat([one, *self.adapter.measure(self.encoder.normalise(x))], dim=1)
 
-    def encode(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Features, Tensor]:
-        x = self.body.normalise(x)
-        steered: list[Tensor] = []
-        if self.steering is not None:
-            x, *steered = self.steering(x, cue, sums)
-        hidden, style = self.project(self.body(x)).split([HIDDEN, STYLE], dim=1)
-        style = functional.layer_norm(style, (STYLE,))
-        return (x, hidden, style, *steered), torch.cat([cue, style], dim=1)
+    def encode(self, x: Tensor, input_context: Tensor, sums: Tensor) -> FastEncoded:
+        x = self.encoder.normalise(x)
+        adapted = self.adapter(x, input_context, sums) if self.adapter else None
+        projected = self.project(self.encoder(adapted.x if adapted else x))
+        hidden, feature_context = projected.split([HIDDEN, FEATURE_CONTEXT], dim=1)
+        feature_context = functional.layer_norm(feature_context, (FEATURE_CONTEXT,))
+        context = torch.cat([input_context, feature_context], dim=1)
+        return FastEncoded(hidden, context, feature_context, adapted)
 
-    def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
-        _, hidden, style, *steered = features
-        remarks = [Steering.remarks(steered[0])] if steered else []
-        reading = self.recall(style, sums[..., self.cue_width :], sums[..., :1], *remarks)
-        gain, offset = self.modulate(torch.cat([reading, *steered], dim=1)).split(HIDDEN, dim=1)
-        return self.output(functional.relu(hidden * (1 + gain) + offset) * masks[0])
+    def classify(self, encoded: Encoded, sums: Tensor, masks: Masks) -> Tensor:
+        assert isinstance(encoded, FastEncoded)
+        adapted, mass, feature_sums = encoded.adapted, sums[..., :1], sums[..., -FEATURE_CONTEXT:]
+        gated = self.gate(encoded.feature_context, feature_sums, mass, adapted and adapted.gated)
+        conditions = [*gated, *adapted.gated, adapted.controls] if adapted else [*gated]
+        gain, offset = self.film(torch.cat(conditions, dim=1)).split(HIDDEN, dim=1)
+        return self.output(functional.relu(encoded.hidden * (1 + gain) + offset) * masks[0])
 
-    def guidance(
-        self,
-        cue: Tensor,
-        features: Features,
-        labels: Tensor,
-        streams: Tensor,
-        sums_of: Summer | None = None,
+    def auxiliary_loss(
+        self, encoded: Encoded, labels: Tensor, streams: Tensor, past: Tensor | None = None
     ) -> Tensor:
-        if self.steering is None:
-            return cue.new_zeros(())
-        corrected, _, _, reading, _ = features
+        assert isinstance(encoded, FastEncoded)
+        if (adapted := encoded.adapted) is None:
+            return super().auxiliary_loss(encoded, labels, streams)
         real = labels >= 0
-        loss = kinship_loss(cue[real, 1 : 1 + CUE], streams[real])
-        if self.sketch is not None:
-            loss = loss + functional.cross_entropy(self.sketch(corrected)[real], labels[real])
-        if sums_of is None:
-            return GUIDANCE * loss
-        trust = trust_logit(Steering.remarks(reading))
-        return GUIDANCE * loss + TRUST_GUIDANCE * trust_loss(trust, streams, real, sums_of)
+        loss = contrastive_loss(adapted.gated.own[real], streams[real])
+        if self.probe is not None:
+            loss = loss + functional.cross_entropy(self.probe(adapted.x)[real], labels[real])
+        if past is None:
+            return AUXILIARY_WEIGHT * loss
+        trust = trust_logit(adapted.gated.signals)
+        return AUXILIARY_WEIGHT * loss + TRUST_WEIGHT * trust_loss(trust, streams, real, past)
 
 
-class Steering(nn.Module):
-    """Reads the cue and level sums, and has the body correct its input by them."""
+class InputAdapter(nn.Module):
+    """Reads the input context and the running means, and corrects the encoder's input by them."""
 
-    def __init__(self, body: SteeredBody, decays: Tensor) -> None:
+    def __init__(self, encoder: AdaptableEncoder, decays: Tensor) -> None:
         super().__init__()
-        self.corrector = body.corrector()
-        self.width = 1 + CUE + self.corrector.levels
-        self.scout = nn.Sequential(body.scout(), nn.Linear(body.scout_outputs, CUE))
-        self.recall = Recall(CUE, decays)
-        steady = self.corrector.steady_controls
-        self.control = silent_mlp(self.recall.outputs, 64, self.corrector.controls - steady)
-        self.steady_control = silent_mlp(CUE + REMARKS, 64, steady) if steady else None
-        self.outputs = self.recall.outputs + self.corrector.controls
+        self.transform = encoder.input_transform()
+        self.width = 1 + INPUT_CONTEXT + self.transform.means
+        self.context_network = nn.Sequential(
+            encoder.context_network(), nn.Linear(encoder.context_outputs, INPUT_CONTEXT)
+        )
+        self.gate = ContextGate(INPUT_CONTEXT, decays)
+        slow = self.transform.slow_controls
+        self.control = zero_init_mlp(self.gate.outputs, 64, self.transform.controls - slow)
+        self.slow_control = zero_init_mlp(INPUT_CONTEXT + SIGNALS, 64, slow) if slow else None
+        self.outputs = self.gate.outputs + self.transform.controls
 
-    @staticmethod
-    def remarks(reading: Tensor) -> Tensor:
-        return reading[:, CUE : CUE + REMARKS]
+    def measure(self, x: Tensor) -> list[Tensor]:
+        context = functional.layer_norm(self.context_network(x), (INPUT_CONTEXT,))
+        return [context, self.transform.statistics(x)] if self.transform.means else [context]
 
-    def glance(self, x: Tensor) -> list[Tensor]:
-        cue = functional.layer_norm(self.scout(x), (CUE,))
-        return [cue, self.corrector.level(x)] if self.corrector.levels else [cue]
-
-    def forward(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, x: Tensor, input_context: Tensor, sums: Tensor) -> Adapted:
+        learned, measured = slice(1, 1 + INPUT_CONTEXT), slice(1 + INPUT_CONTEXT, self.width)
         mass = sums[..., :1]
-        reading = self.recall(cue[:, 1 : 1 + CUE], sums[..., 1 : 1 + CUE], mass)
-        controls = self.control(reading)
-        if self.steady_control is not None:
-            controls = torch.cat([self.steady_control(reading[:, : CUE + REMARKS]), controls], 1)
-        levels = sums[..., 1 + CUE : self.width] / (mass + PRIOR_MASS)
-        return self.corrector(x, controls, levels), reading, controls
+        gated = self.gate(input_context[:, learned], sums[..., learned], mass)
+        controls = self.control(torch.cat([*gated], dim=1))
+        if self.slow_control is not None:
+            slow = self.slow_control(torch.cat([gated.context, gated.signals], dim=1))
+            controls = torch.cat([slow, controls], dim=1)
+        running_means = sums[..., measured] / (mass + PRIOR_MASS)
+        return Adapted(self.transform(x, controls, running_means), gated, controls)

@@ -31,7 +31,7 @@ def halving(side: int) -> int:
     return min(side, 2)
 
 
-def silent_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+def zero_init_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """Starts by giving zeros, so that what it controls starts as the identity.
 
     Its input varies little within a batch, so plain ReLUs would die, and at times all of them.

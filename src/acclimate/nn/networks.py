@@ -4,14 +4,25 @@ Shapes: N samples, T dropout passes, K classes, J sums a stream, W values a sum.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-Features = tuple[Tensor, ...]
 Masks = Sequence[Tensor]  # one for each dropout layer: T x (1 or N) x the layer's shape
-Summer = Callable[[Tensor], Tensor]  # any vector for each sample, to its sums over that one's past
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """All that comes before the first dropout."""
+
+    hidden: Tensor  # N x D, or N feature maps
+    context: Tensor  # N x W: what the sample adds to its stream's sums
+
+    @property
+    def features(self) -> Tensor:
+        return self.hidden if self.hidden.ndim == 2 else self.hidden.mean((2, 3))
 
 
 class Networks(nn.Module, ABC):
@@ -23,30 +34,22 @@ class Networks(nn.Module, ABC):
     dropout_shapes: Sequence[tuple[int, ...]]
 
     @abstractmethod
-    def glance(self, x: Tensor) -> Tensor:
-        """The cue: the leading part of the sample's context vector, which needs no past."""
+    def input_context(self, x: Tensor) -> Tensor:
+        """The leading part of the sample's context vector, which needs no past."""
 
     @abstractmethod
-    def encode(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Features, Tensor]:
-        """All that comes before the first dropout: features, and the whole context vector, N x W.
-
-        It may read only the cue's part of `sums`. That lets an episode train in parallel.
-        """
+    def encode(self, x: Tensor, input_context: Tensor, sums: Tensor) -> Encoded:
+        """It may read only the input context's part of `sums`, so an episode trains in parallel."""
 
     @abstractmethod
-    def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
+    def classify(self, encoded: Encoded, sums: Tensor, masks: Masks) -> Tensor:
         """Logits of each dropout pass, T x N x K."""
 
-    def guidance(
-        self,
-        cue: Tensor,
-        features: Features,
-        labels: Tensor,
-        streams: Tensor,
-        sums_of: Summer | None = None,
+    def auxiliary_loss(
+        self, encoded: Encoded, labels: Tensor, streams: Tensor, past: Tensor | None = None
     ) -> Tensor:
-        """A further training loss. Samples with a negative label take no part in it."""
-        return cue.new_zeros(())
+        """Samples with a negative label take no part. `past` is `Unrolled.by_stream`."""
+        return encoded.context.new_zeros(())
 
     def draw_masks(self, passes: int, samples: int = 1) -> list[Tensor]:
         keep, device = 1 - self.dropout, self.decays.device

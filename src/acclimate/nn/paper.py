@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from acclimate.errors import SettingError
 from acclimate.nn.layers import Convolutional
-from acclimate.nn.networks import Features, Masks, Networks
+from acclimate.nn.networks import Encoded, Masks, Networks
 
 SMALLEST_SIDE = 16
 
@@ -55,22 +55,22 @@ class PaperNetworks(Networks):
             ]
         )
 
-    def glance(self, x: Tensor) -> Tensor:
+    def input_context(self, x: Tensor) -> Tensor:
         return self.context_network(x.float() / 255).flatten(1)
 
-    def encode(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Features, Tensor]:
+    def encode(self, x: Tensor, input_context: Tensor, sums: Tensor) -> Encoded:
         context = functional.layer_norm(self.initial_context + sums[:, 0], (self.width,))
         joined = torch.cat([x.float() / 255, context.view(-1, *self.context_shape)], dim=1)
-        return (self.predictor[0](joined),), cue
+        return Encoded(self.predictor[0](joined), input_context)
 
-    def classify(self, features: Features, sums: Tensor, masks: Masks) -> Tensor:
+    def classify(self, encoded: Encoded, sums: Tensor, masks: Masks) -> Tensor:
         _, convolution, hidden, output = self.predictor
 
         def drop_and_pool(maps: Tensor, mask: Tensor) -> Tensor:
             return functional.max_pool2d((maps * mask).reshape(-1, *mask.shape[2:]), 2)
 
         passes, _, *shape = masks[1].shape
-        maps = convolution(drop_and_pool(features[0], masks[0])).view(passes, -1, *shape)
+        maps = convolution(drop_and_pool(encoded.hidden, masks[0])).view(passes, -1, *shape)
         pooled = drop_and_pool(maps, masks[1]).mean((2, 3)).view(passes, -1, shape[0])
         return output(hidden(pooled) * masks[2]) * self.log_temperature.exp()
 

@@ -4,16 +4,25 @@
     u(k) = exp(-beta H(p(k)))
     c(k) = decay^u(k) c(k-1) + u(k) h(x(k))
 
-The paper's decay is 1. Ours is raised to the weight, so that junk neither adds nor erases.
+The paper's decay is 1. Ours is raised to the weight, so that an outlier neither adds nor erases.
 The learned c(0) is added where a sum is read, so a new stream's state is all zeros.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from acclimate.nn.networks import Masks, Networks
 
-METHODS = ("uncertainty", "cumsum", "static")
+
+class Step(NamedTuple):
+    """The result of one sample for each of N streams."""
+
+    probabilities: Tensor  # N x K
+    weight: Tensor  # N
+    state: Tensor  # N x state_size, after the sample
+    features: Tensor  # N x D, the encoder's
 
 
 class Recurrence(nn.Module):
@@ -26,26 +35,24 @@ class Recurrence(nn.Module):
         self.includes_current = includes_current  # answer from c(k), not from c(k-1)
         self.state_size = len(networks.decays) * networks.width
         self.log_beta = nn.Parameter(torch.tensor(networks.initial_beta).log())
+        # The T masks are drawn once, so that an answer never depends on chance.
+        self.masks = nn.ParameterList(networks.draw_masks(networks.passes)).requires_grad_(False)
 
-    def step(
-        self, state: Tensor, x: Tensor, masks: Masks, cue: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """One sample for each of N streams: probabilities N x K, weights N and the new state."""
+    def forward(self, state: Tensor, x: Tensor) -> Step:
+        return self.step(state, x, self.networks.input_context(x), list(self.masks))
+
+    def step(self, state: Tensor, x: Tensor, input_context: Tensor, masks: Masks) -> Step:
         networks = self.networks
-        cue = networks.glance(x) if cue is None else cue
-
-        def predict(sums: Tensor) -> tuple[Tensor, Tensor]:
-            features, context = networks.encode(x, cue, sums)
-            return networks.classify(features, sums, masks).softmax(-1).mean(0), context
-
         sums = state.view(-1, len(networks.decays), networks.width)
-        probabilities, context = predict(sums)
+        encoded = networks.encode(x, input_context, sums)
+        probabilities = networks.classify(encoded, sums, masks).softmax(-1).mean(0)
         weight = self.weigh(entropy(probabilities))
         u = weight[:, None, None]
-        sums = networks.decays**u * sums + u * context[:, None]
+        sums = networks.decays**u * sums + u * encoded.context[:, None]
         if self.includes_current:
-            probabilities, _ = predict(sums)
-        return probabilities, weight, sums.flatten(1)
+            encoded = networks.encode(x, input_context, sums)
+            probabilities = networks.classify(encoded, sums, masks).softmax(-1).mean(0)
+        return Step(probabilities, weight, sums.flatten(1), encoded.features)
 
     def weigh(self, bits: Tensor) -> Tensor:
         if self.method == "uncertainty":

@@ -1,20 +1,20 @@
 """Whole episodes at once. Given the same weights, this equals `Recurrence.step` in a loop."""
 
 from torch import Tensor
+from torch.nn import functional
 
-from acclimate.nn.networks import Features, Masks
-from acclimate.nn.step import Recurrence
+from acclimate.nn.networks import Encoded, Masks, Networks
 
 
 class Unrolled:
     """E rows of L samples. `fresh`, E x L, marks the samples before which the state is reset."""
 
-    def __init__(self, recurrence: Recurrence, fresh: Tensor) -> None:
-        self.networks = recurrence.networks
-        self._includes_current = recurrence.includes_current
+    def __init__(self, networks: Networks, fresh: Tensor, includes_current: bool = False) -> None:
+        self.networks = networks
+        self._includes_current = includes_current
         resets = fresh.cumsum(1)
         same = resets[:, :, None] == resets[:, None]
-        self._remembered = same.tril(0 if self._includes_current else -1)  # E x L x L
+        self._remembered = same.tril(0 if includes_current else -1)  # E x L x L
 
     def sums(self, contexts: Tensor, weights: Tensor) -> Tensor:
         """The sums that each of the N = E L samples reads, N x J x W."""
@@ -27,10 +27,13 @@ class Unrolled:
         sums = shares.flatten(1, 2) @ contexts.unflatten(0, u.shape)
         return sums.view(len(contexts), -1, contexts.shape[1])
 
-    def encode(self, x: Tensor, cue: Tensor, weights: Tensor) -> tuple[Features, Tensor]:
-        return self.networks.encode(x, cue, self.sums(cue, weights))
+    def by_stream(self, streams: Tensor, weights: Tensor) -> Tensor:
+        """The weight in each sample's sums from each of the batch's S streams, N x J x S."""
+        members = functional.one_hot(streams.unique(return_inverse=True)[1]).float()
+        return self.sums(members, weights.detach())
 
-    def classify(
-        self, features: Features, contexts: Tensor, weights: Tensor, masks: Masks
-    ) -> Tensor:
-        return self.networks.classify(features, self.sums(contexts, weights), masks)
+    def encode(self, x: Tensor, input_context: Tensor, weights: Tensor) -> Encoded:
+        return self.networks.encode(x, input_context, self.sums(input_context, weights))
+
+    def classify(self, encoded: Encoded, weights: Tensor, masks: Masks) -> Tensor:
+        return self.networks.classify(encoded, self.sums(encoded.context, weights), masks)

@@ -1,1 +1,1 @@
-"""Training one model: episodes, augmentation, the objective, the loop and the export to ONNX."""
+"""From labelled streams to a model: episodes, the trainer, model selection and export."""

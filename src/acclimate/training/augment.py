@@ -1,4 +1,4 @@
-"""Augmenting streams, not only samples: one change for a whole visit makes a new stream."""
+"""Augmenting streams, not only samples: one change for a whole segment makes a new stream."""
 
 import math
 from collections.abc import Callable
@@ -10,26 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from acclimate.data.samples import Samples
-from acclimate.nn.bodies.image import Resampler
-from acclimate.training.episodes import JUNK, Episodes
+from acclimate.nn.encoders.image import Resampler
+from acclimate.training.episodes import OUTLIER, Episodes
 
 Augmentation = Callable[[Episodes], Episodes]
 
 TURN = SHEAR = math.radians(5)  # together they tilt no line by more than 10 degrees
 ZOOM, SHIFT, RIPPLE, GAMMA, TINT, IMAGE_NOISE = 0.16, 0.2, 0.05, 0.5, 0.1, 0.4
-OWN_SHARE = 0.1  # of an image's distortion; the rest is its visit's
-UNDISTORTED_VISITS, NOISY_VISITS, PARTLY_NOISY_VISITS = 0.25, 0.2, 0.35
-
-
-def augmentation_for(samples: Samples) -> Augmentation:
-    match samples.x.shape[1:]:
-        case (_, height, width):
-            some = samples.x[samples.rows[:: 1 + len(samples.rows) // 1000]]
-            return ImageAugmentation((height, width), white=max(1, int(some.max())))
-        case (_, _):
-            return WindowAugmentation()
-        case _:
-            return VectorAugmentation(_stream_offsets(samples))
+OWN_SHARE = 0.1  # of an image's distortion; the rest is its segment's
+UNDISTORTED_SEGMENTS, NOISY_SEGMENTS, PARTLY_NOISY_SEGMENTS = 0.25, 0.2, 0.35
 
 
 def _stream_offsets(samples: Samples) -> Tensor:
@@ -48,9 +37,11 @@ def _stream_offsets(samples: Samples) -> Tensor:
 class ImageAugmentation:
     """Affine maps, ripples, gamma, tint and Gaussian noise. The result is uint8, like the input."""
 
-    def __init__(self, size: tuple[int, int], white: int) -> None:
-        """`white` is the data's brightest value, so that noise does not drown dim images."""
-        self.resample, self.white = Resampler(size), white
+    def __init__(self, samples: Samples) -> None:
+        _, _, height, width = samples.x.shape
+        size, some = (height, width), samples.x[samples.rows[:: 1 + len(samples.rows) // 1000]]
+        self.white = max(1, int(some.max()))  # so that noise does not drown dim images
+        self.resample = Resampler(size)
         knots = torch.eye(16).view(16, 1, 4, 4)
         self.bumps = functional.interpolate(knots, size, mode="bilinear", align_corners=True)
 
@@ -72,7 +63,7 @@ class ImageAugmentation:
         if channels > 1:
             x = x * (1 + TINT * _uniform(episodes, channels, 1, 1))
         x = _with_noise(_sparing_some(x, original, episodes), episodes, IMAGE_NOISE)
-        x = _with_junk(x, episodes, lambda junk: _junk(junk, 0, 1))
+        x = _with_outliers(x, episodes, 0, 1)
         return replace(episodes, x=(x.clamp(0, 1) * self.white).round().byte())
 
 
@@ -81,9 +72,8 @@ class VectorAugmentation:
 
     strength, gain, noise = 0.5, 0.1, 0.3
 
-    def __init__(self, offsets: Tensor) -> None:
-        """`offsets` holds, for some streams, how far their numeric columns lie from the rest."""
-        self.offsets = offsets
+    def __init__(self, samples: Samples) -> None:
+        self.offsets = _stream_offsets(samples)
 
     def __call__(self, episodes: Episodes) -> Episodes:
         offsets = self.offsets.to(episodes.x.device)
@@ -93,7 +83,7 @@ class VectorAugmentation:
         scatter = _normal(episodes, numeric) * offsets.square().mean(0).sqrt()
         x = x * (1 + self.gain * _uniform(episodes, numeric)) + self.strength * (blend + scatter)
         x = _with_noise(x, episodes, self.noise)
-        x = _with_junk(x, episodes, lambda junk: _junk(junk, -3, 3))
+        x = _with_outliers(x, episodes, -3, 3)
         return replace(episodes, x=torch.cat([x, categories], dim=1))
 
 
@@ -116,46 +106,43 @@ class WindowAugmentation:
         x = x * (self.gain * _uniform(episodes, channels, 1)).exp()
         x = x + self.offset * _uniform(episodes, channels, 1)
         x = _with_noise(_sparing_some(x, episodes.x, episodes), episodes, self.noise)
-        return replace(episodes, x=_with_junk(x, episodes, lambda junk: _junk(junk, -3, 3)))
+        return replace(episodes, x=_with_outliers(x, episodes, -3, 3))
 
 
 def _uniform(episodes: Episodes, *shape: int) -> Tensor:
-    """For each sample, its visit's draw from -1 to 1."""
-    visits = episodes.visits
-    return (torch.rand(int(visits.max()) + 1, *shape, device=visits.device) * 2 - 1)[visits]
+    """For each sample, its segment's draw from -1 to 1."""
+    segments = episodes.segments
+    return (torch.rand(int(segments.max()) + 1, *shape, device=segments.device) * 2 - 1)[segments]
 
 
 def _normal(episodes: Episodes, *shape: int) -> Tensor:
-    visits = episodes.visits
-    return torch.randn(int(visits.max()) + 1, *shape, device=visits.device)[visits]
+    segments = episodes.segments
+    return torch.randn(int(segments.max()) + 1, *shape, device=segments.device)[segments]
 
 
 def _sparing_some(x: Tensor, original: Tensor, episodes: Episodes) -> Tensor:
     """Resampling blurs, and a model that never met a sharp sample would misread the real ones."""
-    spared = _uniform(episodes, *[1] * (x.ndim - 1)) < 2 * UNDISTORTED_VISITS - 1
+    spared = _uniform(episodes, *[1] * (x.ndim - 1)) < 2 * UNDISTORTED_SEGMENTS - 1
     return torch.where(spared, original, x)
 
 
 def _with_noise(x: Tensor, episodes: Episodes, most: float) -> Tensor:
     draw = (_uniform(episodes) + 1) / 2
-    sometimes = (draw < NOISY_VISITS + PARTLY_NOISY_VISITS) & (torch.rand_like(draw) < 0.3)
-    noisy = (draw < NOISY_VISITS) | sometimes
+    sometimes = (draw < NOISY_SEGMENTS + PARTLY_NOISY_SEGMENTS) & (torch.rand_like(draw) < 0.3)
+    noisy = (draw < NOISY_SEGMENTS) | sometimes
     chosen = x[noisy]
     x[noisy] = chosen + most * _one_each(chosen) * torch.randn_like(chosen)
     return x
 
 
-def _with_junk(x: Tensor, episodes: Episodes, make: Callable[[Tensor], Tensor]) -> Tensor:
-    junk = episodes.labels == JUNK
-    x[junk] = make(x[junk])
-    return x
-
-
-def _junk(like: Tensor, low: float, high: float) -> Tensor:
-    """Anything from a blank sample to pure noise."""
+def _with_outliers(x: Tensor, episodes: Episodes, low: float, high: float) -> Tensor:
+    """Each is anything from a blank sample to pure noise."""
+    chosen = episodes.labels == OUTLIER
+    like = x[chosen]
     noisiness = (2 * _one_each(like) - 0.5).clamp(0, 1)
     blank = (1.5 * _one_each(like) - 0.25).clamp(0, 1)
-    return low + (high - low) * blank.lerp(torch.rand_like(like), noisiness)
+    x[chosen] = low + (high - low) * blank.lerp(torch.rand_like(like), noisiness)
+    return x
 
 
 def _one_each(like: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Saving a training run as it goes, so that it can go on after a kill."""
 
+import re
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,14 @@ import torch
 
 from acclimate.files import replacing
 
-PATTERN = "*.checkpoint"
+_OURS = re.compile(r"acclimate-[0-9a-f]{24}\.checkpoint")
 
 
 class Checkpoint:
     """Named by a hash of all that decides the run, so another run's is never taken up."""
 
     def __init__(self, folder: Path, *ingredients: Any) -> None:
-        self.file = folder / f"{fingerprint(*ingredients)}.checkpoint"
+        self.file = folder / f"acclimate-{fingerprint(*ingredients)}.checkpoint"
 
     def load(self) -> dict[str, Any] | None:
         if not self.file.exists():
@@ -37,9 +38,13 @@ def fingerprint(*ingredients: Any) -> str:
     return digest.hexdigest()[:24]
 
 
+def checkpoints_in(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*.checkpoint") if _OURS.fullmatch(file.name)]
+
+
 def discard(folder: Path) -> None:
     """Remove a finished job's checkpoints, and their folder if it holds nothing else."""
-    for file in folder.glob(PATTERN):
+    for file in (files := checkpoints_in(folder)):
         file.unlink()
-    if folder.is_dir() and not any(folder.iterdir()):
+    if files and not any(folder.iterdir()):
         folder.rmdir()

@@ -5,17 +5,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import CosineAnnealingLR, LambdaLR, LRScheduler
 
-from acclimate.nn.bodies import OwnBody
+from acclimate.nn.encoders import CustomEncoder
 from acclimate.nn.layers import fast_bfloat16
-from acclimate.training.recipe import Recipe
+from acclimate.training.config import TrainConfig
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised (Jordan et al. 2024). `torch.optim.Muon` takes no convolutions."""
 
-    def __init__(self, groups: Iterable[dict[str, Any]], lr: float, weight_decay: float) -> None:
-        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -46,39 +47,54 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def optimisers_for(method: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    """Each group's `peak` is the rate that the schedule scales."""
-    own = {p for m in method.modules() if isinstance(m, OwnBody) for p in m.parameters()}
-    hidden = {layer.weight for layer in _wide_layers(method)} if recipe.muon_rate else set()
-    matrices: list[Tensor] = []
-    decayed: list[Tensor] = []
-    plain: list[Tensor] = []
-    for weight in method.parameters():
-        if not weight.requires_grad or weight in own:
-            continue
-        if weight in hidden:
-            matrices.append(weight)
-        else:
-            (decayed if weight.ndim > 1 else plain).append(weight)
-    rate, decay = recipe.learning_rate, recipe.weight_decay
+class Optimisers:
+    """A module's optimisers, each under the learning-rate schedule."""
+
+    def __init__(self, module: nn.Module, config: TrainConfig, steps: int) -> None:
+        def warm_up_and_decay(step: int) -> float:
+            return min((step + 1) / (0.05 * steps), 1, (1 - step / steps) / 0.7)
+
+        optimisers = _optimisers(module, config)
+        schedulers: list[LRScheduler] = [
+            CosineAnnealingLR(each, steps) if config.cosine else LambdaLR(each, warm_up_and_decay)
+            for each in optimisers
+        ]
+        self._parts: list[Any] = [*optimisers, *schedulers]
+
+    def step(self) -> None:
+        for part in self._parts:
+            part.step()
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts]
+
+    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip(self._parts, states, strict=True):
+            part.load_state_dict(state)
+
+
+def _optimisers(module: nn.Module, config: TrainConfig) -> list[torch.optim.Optimizer]:
+    own = {p for m in module.modules() if isinstance(m, CustomEncoder) for p in m.parameters()}
+    wide = {layer.weight for layer in _wide_layers(module)} if config.muon_rate else set()
+    built_in = [p for p in module.parameters() if p.requires_grad and p not in own]
+    rate, decay = config.learning_rate, config.weight_decay
     groups: list[dict[str, Any]] = [
-        {"params": decayed, "peak": rate},
-        {"params": plain, "peak": rate, "weight_decay": 0},
+        {"params": [p for p in built_in if p not in wide and p.ndim > 1]},
+        {"params": [p for p in built_in if p.ndim <= 1], "weight_decay": 0},
         # An unknown network may be pretrained, or have no normalisation: go gently.
-        {"params": [p for p in method.parameters() if p in own], "peak": rate / 3},
+        {"params": [p for p in module.parameters() if p in own], "lr": rate / 3},
     ]
-    betas = (0.9, 0.98 if recipe.muon_rate else 0.999)
+    betas = (0.9, 0.98 if config.muon_rate else 0.999)
     adam = torch.optim.AdamW(groups, rate, betas, weight_decay=decay, fused=True)
-    if not matrices:
-        return [adam]
-    return [adam, Muon([{"params": matrices, "peak": recipe.muon_rate}], 0, decay)]
+    matrices = [p for p in built_in if p in wide]
+    return [adam, Muon(matrices, config.muon_rate or 0, decay)] if matrices else [adam]
 
 
-def _wide_layers(method: nn.Module) -> list[nn.Linear | nn.Conv2d]:
+def _wide_layers(module: nn.Module) -> list[nn.Linear | nn.Conv2d]:
     """Those that suit Muon: not the thin ones, and not the classifier itself."""
     return [
         layer
-        for name, layer in method.named_modules()
+        for name, layer in module.named_modules()
         if isinstance(layer, nn.Linear | nn.Conv2d)
         and min(layer.weight.flatten(1).shape) >= 16
         and not name.endswith("output")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from acclimate.training.launch import speaks
+from acclimate.training.distributed import is_main
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ Advance = Callable[[str, int], None]  # what is going on, and how many more unit
 @contextmanager
 def progress(total: int) -> Iterator[Advance]:
     console = Console(stderr=True)
-    visible = speaks() and (console.is_terminal or console.is_jupyter)
+    visible = is_main() and (console.is_terminal or console.is_jupyter)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     bar = Progress(
         *columns,

@@ -5,10 +5,8 @@ import torch
 from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor
 
-from acclimate.data.samples import Samples
-from acclimate.evaluation.plan import owners
+from acclimate.data.samples import Ints, Samples
 from acclimate.model.model import Floats
-from acclimate.training.episodes import Ints
 
 SURVEYED, MOST_CLASSES, FLOOR = 3000, 64, 0.05
 WIDEST = 256  # an embedding spreads its signal too thinly for a forest to see
@@ -21,7 +19,7 @@ def relevance(samples: Samples) -> Tensor:
         return torch.ones(numeric)
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(samples.rows))[:SURVEYED]
-    rows, streams = samples.rows[chosen], owners(samples.sizes)[chosen]
+    rows, streams = samples.rows[chosen], samples.streams[chosen]
     x = np.asarray(samples.x[rows])
     evidence = np.maximum(
         _tells_classes(x, numeric, samples.labels[rows] % MOST_CLASSES, rng),

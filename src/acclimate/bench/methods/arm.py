@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.bench.methods.base import Rival, by_episode
+from acclimate.bench.methods.base import Rival, Run, by_episode
 from acclimate.bench.methods.context import Contextual, shared_networks
 from acclimate.evaluation.scenarios import EPISODE
 from acclimate.nn import PaperNetworks
-from acclimate.nn.networks import Features
-from acclimate.training.run import Run
+from acclimate.nn.networks import Encoded
 
 
 class Arm(Contextual):
@@ -32,11 +31,11 @@ class ArmOnline(Rival):
 
     def answer(self, stream: Tensor) -> Tensor:
         networks, logits = self.model.networks, []
-        cues, contexts = _RunningMean(), _RunningMean()
+        input_means, means = _RunningMean(), _RunningMean()
         for x in stream.split(EPISODE):
-            cue = networks.glance(x)
-            features, vectors = networks.encode(x, cue, cues(cue)[:, None])
-            logits.append(self.model.classify(features, contexts(vectors)))
+            input_context = networks.input_context(x)
+            encoded = networks.encode(x, input_context, input_means(input_context)[:, None])
+            logits.append(self.model.classify(encoded, means(encoded.context)))
         return torch.cat(logits)
 
 
@@ -70,6 +69,6 @@ class _ArmNetworks(PaperNetworks):
         self.initial_context.requires_grad_(False)
         self.log_temperature.requires_grad_(False)
 
-    def encode(self, x: Tensor, cue: Tensor, sums: Tensor) -> tuple[Features, Tensor]:
+    def encode(self, x: Tensor, input_context: Tensor, sums: Tensor) -> Encoded:
         joined = torch.cat([x / 255, sums.view(-1, *self.context_shape)], dim=1)
-        return (self.predictor[0](joined),), cue
+        return Encoded(self.predictor[0](joined), input_context)

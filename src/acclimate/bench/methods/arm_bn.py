@@ -2,10 +2,9 @@
 
 from torch import nn
 
-from acclimate.bench.methods.base import EPISODIC, swap
+from acclimate.bench.methods.base import EPISODIC, Run, swap
 from acclimate.bench.methods.bn_adapt import EpisodeNorm
 from acclimate.bench.methods.erm import Erm
-from acclimate.training.run import Run
 
 
 class ArmBn(Erm):

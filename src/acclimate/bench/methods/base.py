@@ -10,16 +10,28 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.data.samples import Samples
 from acclimate.evaluation.predictor import Predictor
 from acclimate.evaluation.scenarios import EPISODE
-from acclimate.training.episodes import Episodes, Mix
-from acclimate.training.recipe import PRESETS
-from acclimate.training.run import Run
+from acclimate.nn.encoders import Encoder
+from acclimate.training.config import PRESETS, TrainConfig
+from acclimate.training.episodes import EpisodeConfig, Episodes
 
 # Kinds of batches. The number of rows follows from the preset's batch size.
-EPISODIC = Mix(length=EPISODE, visit=(EPISODE, EPISODE))  # each row from one stream
-BALANCED = replace(EPISODIC, visit=(1, 1))  # each sample from any stream, all streams alike
+EPISODIC = EpisodeConfig(length=EPISODE, segment=(EPISODE, EPISODE))  # each row from one stream
+BALANCED = replace(EPISODIC, segment=(1, 1))  # each sample from any stream, all streams alike
 SHUFFLED = replace(BALANCED, balance=1)  # all samples alike
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a rival is built from."""
+
+    classes: int
+    samples: Samples
+    recipe: TrainConfig
+    seed: int
+    body: Callable[[], Encoder]  # makes a new encoder
 
 
 class Rival(nn.Module):
@@ -54,7 +66,7 @@ class Method:
     name: str
     trains: Callable[[Run], Rival] | str  # builds a `Rival`, or is one of the methods of `fit`
     adapts: Callable[[Any], Predictor] | None = None  # wraps the trained model at test time
-    presets: tuple[str, ...] = PRESETS
+    presets: tuple[str, ...] = tuple(PRESETS)
 
 
 def by_episode(samples: Tensor) -> Tensor:

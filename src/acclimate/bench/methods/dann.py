@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.bench.methods.base import Run
 from acclimate.bench.methods.erm import Erm
 from acclimate.training.episodes import Episodes
-from acclimate.training.run import Run
 
 WEIGHT, HIDDEN = 0.01, 256
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from acclimate.bench.methods.base import Run
 from acclimate.bench.methods.uw import Uw
 from acclimate.training.episodes import Episodes
-from acclimate.training.run import Run
 
 STEP_SIZE = 0.01
 

@@ -2,13 +2,12 @@
 
 from torch import Tensor, nn
 
-from acclimate.bench.methods.base import Rival
+from acclimate.bench.methods.base import Rival, Run
 from acclimate.nn import FastNetworks
-from acclimate.nn.bodies import Body
+from acclimate.nn.encoders import Encoder
 from acclimate.nn.fast import HIDDEN
 from acclimate.nn.layers import Convolutional
 from acclimate.nn.paper import check_size
-from acclimate.training.run import Run
 
 PAPER_HIDDEN = 200
 
@@ -16,20 +15,20 @@ PAPER_HIDDEN = 200
 class Erm(Rival):
     def __init__(self, run: Run) -> None:
         super().__init__()
-        self.body: Body
+        self.encoder: Encoder
         if run.recipe.preset == "paper":
             check_size(*run.samples.x.shape[2:])
-            self.body = _PaperBody(run.samples.x.shape[1], run.recipe.filters)
+            self.encoder = _PaperEncoder(run.samples.x.shape[1], run.recipe.filters)
             self.width, dropout = PAPER_HIDDEN, 0.0
         else:
-            self.body = run.body()
+            self.encoder = run.body()
             self.width, dropout = HIDDEN, FastNetworks.dropout
-        self.hidden = nn.Sequential(nn.Linear(self.body.outputs, self.width), nn.ReLU())
+        self.hidden = nn.Sequential(nn.Linear(self.encoder.outputs, self.width), nn.ReLU())
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.width, run.classes)
 
     def trunk(self, x: Tensor) -> Tensor:
-        return self.body(self.body.normalise(x))
+        return self.encoder(self.encoder.normalise(x))
 
     def features(self, x: Tensor) -> Tensor:
         """The last hidden layer."""
@@ -42,7 +41,7 @@ class Erm(Rival):
         return self.classify(self.features(x))
 
 
-class _PaperBody(Body):
+class _PaperEncoder(Encoder):
     """One convolution more than the predictor with a context, to make up for its network."""
 
     def __init__(self, channels: int, filters: int) -> None:

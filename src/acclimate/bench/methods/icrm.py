@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.bench.methods.base import by_episode
+from acclimate.bench.methods.base import Run, by_episode
 from acclimate.bench.methods.context import Contextual, shared_networks
-from acclimate.training.run import Run
 
 LAYERS, WIDTH, HEADS = 3, 128, 4
 

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.bench.methods.base import EPISODIC, Rival
+from acclimate.bench.methods.base import EPISODIC, Rival, Run
 from acclimate.bench.methods.context import shared_networks
-from acclimate.nn import Recurrence
+from acclimate.nn import Networks, PaperNetworks
 from acclimate.nn.step import entropy
 from acclimate.nn.unrolled import Unrolled
 from acclimate.training.episodes import Episodes
-from acclimate.training.learner import Learner
-from acclimate.training.run import Run
+from acclimate.training.network import StreamNetwork
 
 
 class Section3(Rival):
@@ -24,35 +23,34 @@ class Section3(Rival):
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.sequential = run.recipe.preset == "paper"
+        networks: Networks
         if self.sequential:
-            run = replace(run, recipe=replace(run.recipe, includes_current=True))
-            self.learner = run.learner("uncertainty")
+            widths = run.recipe.context_channels, run.recipe.filters
+            networks = PaperNetworks(run.samples.x.shape[1:], run.classes, *widths)
         else:
             networks = shared_networks(run, _LayerNormed)
-            self.learner = Learner(Recurrence(networks, "uncertainty", includes_current=True))
+        self.network = StreamNetwork(networks, "uncertainty", includes_current=True)
 
     def predict_episodes(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        self.eval()
-        return self.learner.predict_episodes(x)
+        return self.network.predict_episodes(x)
 
     def loss(self, episodes: Episodes) -> Tensor:
         if self.sequential:
-            return self.learner.loss(episodes)
-        recurrence = self.learner.recurrence
-        networks, x = recurrence.networks, episodes.x
+            return self.network.loss(episodes)
+        networks, x = self.network.networks, episodes.x
         # As in `step`, one pass reads c(k-1) and another c(k). The first takes the past's weights
         # to be 1, which is what lets an episode run in parallel.
-        before = Unrolled(Recurrence(networks, "cumsum"), episodes.fresh)
-        after = Unrolled(recurrence, episodes.fresh)
-        cue, ones = networks.glance(x), torch.ones(len(x), device=x.device)
-        features, contexts = before.encode(x, cue, ones)
+        before = Unrolled(networks, episodes.fresh)
+        after = Unrolled(networks, episodes.fresh, includes_current=True)
+        input_context, ones = networks.input_context(x), torch.ones(len(x), device=x.device)
+        first = before.encode(x, input_context, ones)
         with torch.no_grad():
-            logits = before.classify(features, contexts, ones, list(self.learner.masks))
-        weights = recurrence.weigh(entropy(logits.softmax(-1).mean(0)))
-        features, _ = after.encode(x, cue, weights)
-        logits = after.classify(features, contexts, weights, networks.draw_masks(1, len(x)))
-        guidance = networks.guidance(cue, features, episodes.labels, episodes.streams)
-        return functional.cross_entropy(logits[0], episodes.labels) + guidance
+            logits = before.classify(first, ones, list(self.network.masks))
+        weights = self.network.weigh(entropy(logits.softmax(-1).mean(0)))
+        second = replace(after.encode(x, input_context, weights), context=first.context)
+        logits = after.classify(second, weights, networks.draw_masks(1, len(x)))
+        auxiliary = networks.auxiliary_loss(second, episodes.labels, episodes.streams)
+        return functional.cross_entropy(logits[0], episodes.labels) + auxiliary
 
 
 class _LayerNormed(nn.Module):

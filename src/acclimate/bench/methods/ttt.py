@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.bench.methods.base import Run
 from acclimate.bench.methods.erm import Erm
 from acclimate.errors import SettingError
 from acclimate.evaluation.scenarios import EPISODE
 from acclimate.training.episodes import Episodes
-from acclimate.training.run import Run
 
 TURNS = 4
 TEST_STEPS = 10
@@ -29,7 +29,7 @@ class Ttt(Erm):
         if height != width:
             raise SettingError(f"ttt needs square images, and these are {width} x {height}")
         self.turn_head = nn.Sequential(
-            nn.Linear(self.body.outputs, self.width), nn.ReLU(), nn.Linear(self.width, TURNS)
+            nn.Linear(self.encoder.outputs, self.width), nn.ReLU(), nn.Linear(self.width, TURNS)
         )
 
     def loss(self, episodes: Episodes) -> Tensor:
@@ -47,7 +47,7 @@ class Ttt(Erm):
 
     def answer(self, stream: Tensor) -> Tensor:
         model, logits = copy.deepcopy(self), []
-        optimiser = torch.optim.SGD(model.body.parameters(), self.test_rate)
+        optimiser = torch.optim.SGD(model.encoder.parameters(), self.test_rate)
         for batch in stream.split(EPISODE):
             for few in batch.chunk(TEST_STEPS):
                 with torch.enable_grad():

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from acclimate.evaluation.report import ACCENT, MUTED, OURS, chart, render
-from acclimate.fitting.assessment import NAMES, Assessment
-from acclimate.fitting.trial import ADAPTIVE, STATIC
+from acclimate.training.assessment import NAMES, Assessment
+from acclimate.training.cross_validation import ADAPTIVE, STATIC
 
 MOST_BARS = 200
 

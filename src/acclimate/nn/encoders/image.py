@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.nn.bodies.base import Corrector, SteeredBody
+from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform
 from acclimate.nn.layers import Convolutional, FlattenChannelsLast, convolution, dense, halving
 
 SMALLEST_SIDE = 20  # smaller images are enlarged, or the strides would leave nothing
 LAST_SIDE = 4
 
 
-class ImageBody(SteeredBody):
+class ImageEncoder(AdaptableEncoder):
     mean: Tensor
     spread: Tensor
     outputs = 256
@@ -27,19 +27,19 @@ class ImageBody(SteeredBody):
         spread, mean = torch.std_mean(examples.float(), (0, 2, 3), keepdim=True, correction=0)
         self.register_buffer("mean", mean)
         self.register_buffer("spread", spread.clamp(min=1))
-        self.encoder = self._stack((32, 64, 128), self.outputs, deep=True)
+        self.layers = self._stack((32, 64, 128), self.outputs, deep=True)
 
     def normalise(self, x: Tensor) -> Tensor:
         x = (x.float() - self.mean) / self.spread
         return functional.interpolate(x, self.size, mode="bilinear") if self.resizes else x
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.encoder(x)
+        return self.layers(x)
 
-    def scout(self) -> nn.Module:
-        return self._stack((16, 32, 64), self.scout_outputs, deep=False)
+    def context_network(self) -> nn.Module:
+        return self._stack((16, 32, 64), self.context_outputs, deep=False)
 
-    def corrector(self) -> Corrector:
+    def input_transform(self) -> InputTransform:
         return Warp(self.size)
 
     def _stack(self, widths: tuple[int, int, int], outputs: int, deep: bool) -> nn.Module:
@@ -82,14 +82,14 @@ def _padding(side: int) -> int:
     return int(side % 2 == 0 or side == 1)
 
 
-class Warp(Corrector):
+class Warp(InputTransform):
     """A turn of any angle, after a small stretch, shear and shift."""
 
     phases: Tensor
     basis: Tensor
     off_diagonal: Tensor
     controls = 6
-    steady_controls = 1  # one sample cannot tell a turned 6 from a 9, but it can be centred
+    slow_controls = 1  # one sample cannot tell a turned 6 from a 9, but it can be centred
 
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__()
@@ -110,7 +110,7 @@ class Warp(Corrector):
         self.register_buffer("basis", basis / 8, persistent=False)
         self.register_buffer("off_diagonal", 1 - torch.eye(2, 3).flatten(), persistent=False)
 
-    def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
+    def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor:
         turn = torch.sin(controls[:, :1] + self.phases).view(-1, 2, 2)
         stretch = ((controls @ self.basis).exp() - self.off_diagonal).view(-1, 2, 3)
         return self.resample(x, turn @ stretch)

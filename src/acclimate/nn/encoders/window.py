@@ -3,30 +3,30 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.nn.bodies.base import Corrector, SteeredBody, Tame
+from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform, OutlierMask
 from acclimate.nn.layers import Convolutional, convolution, dense, halving
 
-MOST_LEVELS = 64  # keeps the state under 2 kB
+MOST_MEANS = 64  # keeps the state under 2 kB
 LAST_LENGTH = 16
 
 
-class WindowBody(SteeredBody):
+class WindowEncoder(AdaptableEncoder):
     outputs = 192
 
     def __init__(self, examples: Tensor) -> None:
         super().__init__()
         _, self.channels, self.length = examples.shape
-        self.encoder = Summary(self.channels, self.length, 64, self.outputs)
-        self.tame = Tame(examples[:, :MOST_LEVELS].abs().amax(2))
+        self.layers = Summary(self.channels, self.length, 64, self.outputs)
+        self.outlier_mask = OutlierMask(examples[:, :MOST_MEANS].abs().amax(2))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.encoder(x)
+        return self.layers(x)
 
-    def scout(self) -> nn.Module:
-        return Summary(self.channels, self.length, 16, self.scout_outputs)
+    def context_network(self) -> nn.Module:
+        return Summary(self.channels, self.length, 16, self.context_outputs)
 
-    def corrector(self) -> Corrector:
-        return Recalibrate(self.channels, self.tame)
+    def input_transform(self) -> InputTransform:
+        return Recalibrate(self.channels, self.outlier_mask)
 
 
 class Summary(nn.Module):
@@ -55,21 +55,21 @@ def _along_time(inputs: int, outputs: int, stride: int) -> nn.Module:
     return convolution(inputs, outputs, (1, 5), (1, stride), (0, 2))
 
 
-class Recalibrate(Corrector):
+class Recalibrate(InputTransform):
     """A gain and an offset for each channel, and a chosen share of its running means taken off."""
 
-    def __init__(self, channels: int, tame: Tame) -> None:
+    def __init__(self, channels: int, outlier_mask: OutlierMask) -> None:
         super().__init__()
-        self.channels, self.tame = channels, tame
-        self.levels = min(channels, MOST_LEVELS)
+        self.channels, self.outlier_mask = channels, outlier_mask
+        self.means = min(channels, MOST_MEANS)
         self.controls = 2 * channels + 3
 
-    def level(self, x: Tensor) -> Tensor:
-        return self.tame(x[:, : self.levels].mean(2))
+    def statistics(self, x: Tensor) -> Tensor:
+        return self.outlier_mask(x[:, : self.means].mean(2))
 
-    def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
+    def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor:
         gain, offset, shares = controls.split([self.channels, self.channels, 3], dim=1)
         shift = nn.functional.pad(
-            (shares[:, None] @ levels)[:, 0], (0, self.channels - self.levels)
+            (shares[:, None] @ running_means)[:, 0], (0, self.channels - self.means)
         )
         return (x - (shift + offset / 4)[:, :, None]) * (gain / 4).exp()[:, :, None]

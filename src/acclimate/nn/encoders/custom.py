@@ -6,21 +6,21 @@ import torch
 from torch import Tensor, nn
 
 from acclimate.errors import SettingError
-from acclimate.nn.bodies.base import Body
+from acclimate.nn.encoders.base import Encoder
 from acclimate.nn.layers import fast_bfloat16
 
 
-class OwnBody(Body):
+class CustomEncoder(Encoder):
     def __init__(self, encoder: nn.Module, example: Tensor) -> None:
         super().__init__()
         if not isinstance(encoder, nn.Module):
             raise SettingError(f"encoder must be a torch.nn.Module, not {type(encoder).__name__}")
-        self.encoder = copy.deepcopy(encoder).cpu()  # each fold starts from the user's weights
+        self.module = copy.deepcopy(encoder).cpu()  # each fold starts from the user's weights
         batch = self.normalise(example)
         expected = f"the encoder must map a float batch of shape {tuple(batch.shape)} to N x D"
         try:
             with torch.no_grad():
-                features = self.encoder.eval()(batch)
+                features = self.module.eval()(batch)
         except (RuntimeError, ValueError, TypeError, IndexError) as error:
             raise SettingError(f"{expected}, but it failed: {error}") from error
         if not isinstance(features, Tensor) or features.shape[:-1] != batch.shape[:1]:
@@ -34,10 +34,10 @@ class OwnBody(Body):
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and mixes_precision(x.device)):
-            return self.encoder(x)
+            return self.module(x)
         # Only the encoder: the sums and the weights that come after it need float32.
         with torch.autocast(x.device.type, torch.bfloat16):
-            return self.encoder(x).float()
+            return self.module(x).float()
 
 
 def mixes_precision(device: torch.device) -> bool:

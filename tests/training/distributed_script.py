@@ -11,9 +11,9 @@ import torch
 from torch import distributed, nn
 
 import acclimate
-from acclimate.fitting import settings, workshop
 from acclimate.modalities import ImagePreprocessor
-from acclimate.training import export, launch, trainer
+from acclimate.training import export, prepared, trainer
+from acclimate.training.distributed import joined
 
 FOLDER, RANK = Path(sys.argv[1]), int(os.environ["RANK"])
 TABLE, IMAGES = FOLDER / "table.csv", FOLDER / "images.npz"
@@ -91,10 +91,10 @@ class Corner(nn.Module):
 @job
 def embedded():
     graph = export.to_onnx(Corner(), {"x": torch.zeros(3, 1, 16, 16).byte()}, ["features"])
-    workshop.load_backbone = lambda name: (ImagePreprocessor(1, 16, 16), graph)
-    with launch.joined() as ranks:
-        shop = workshop.Workshop(acclimate.read(IMAGES), settings.Settings(backbone="any"), ranks)
-        return shop.fold(shop.streams).run.samples.x[:, 0].tolist()
+    prepared.load_backbone = lambda *_: (ImagePreprocessor(1, 16, 16), graph)
+    with joined():
+        data = prepared.PreparedData(acclimate.read(IMAGES), backbone="any")
+        return data.samples().x[:, 0].tolist()
 
 
 @job

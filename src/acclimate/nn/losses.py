@@ -1,33 +1,31 @@
-"""Small losses that teach the steering. Left to itself, a strong encoder learns to cope with
-uncorrected input, and the steering then has little reason to improve."""
+"""Auxiliary losses that teach the input adapter. Left to itself, a strong encoder learns to cope
+with uncorrected input, and the adapter then has little reason to improve."""
 
 import math
 
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.nn.networks import Summer
-
-SKETCH_SIDE = 14
+PROBE_SIDE = 14
 RECENT = 1  # the sum of middling memory
 TRUSTED_SHARE = 1 / 3  # of the recent past: a stream with this much of it is at home
 
 
-def kinship_loss(cues: Tensor, streams: Tensor) -> Tensor:
-    """Supervised contrastive loss: among the batch, a cue should pick out its own stream's."""
-    similarity = functional.linear(cues, cues) * (5 / cues.shape[1])
+def contrastive_loss(contexts: Tensor, streams: Tensor) -> Tensor:
+    """Supervised: among the batch, an input context should pick out those of its own stream."""
+    similarity = functional.linear(contexts, contexts) * (5 / contexts.shape[1])
     log_choice = similarity.fill_diagonal_(-1e4).log_softmax(1)
-    kin = (streams[:, None] == streams).fill_diagonal_(False)
-    return -((log_choice * kin).sum(1) / kin.sum(1).clamp(min=1)).mean()
+    positives = (streams[:, None] == streams).fill_diagonal_(False)
+    return -((log_choice * positives).sum(1) / positives.sum(1).clamp(min=1)).mean()
 
 
-def trust_loss(logits: Tensor, streams: Tensor, real: Tensor, sums_of: Summer) -> Tensor:
+def trust_loss(logits: Tensor, streams: Tensor, real: Tensor, past: Tensor) -> Tensor:
     """The gate should trust the past as far as it came from the sample's own stream.
 
-    The answers' loss alone has it take a crowd for one more stream, and serve its majority.
+    The answers' loss alone has it take mixed streams for one more, and serve their majority.
     """
     own = functional.one_hot(streams.unique(return_inverse=True)[1]).float()
-    by_stream = sums_of(own)[:, RECENT]
+    by_stream = past[:, RECENT]
     mass = by_stream.sum(1)
     share = (by_stream * own).sum(1) / mass.clamp(min=1e-6)
     target = (share / TRUSTED_SHARE).clamp(max=1)
@@ -35,12 +33,12 @@ def trust_loss(logits: Tensor, streams: Tensor, real: Tensor, sums_of: Summer) -
     return (losses * (real & (mass > 0.5))).mean()
 
 
-class Sketch(nn.Module):
+class LinearProbe(nn.Module):
     """A linear classifier of the warped image. It does well only if all streams line up."""
 
     def __init__(self, channels: int, size: tuple[int, int], classes: int) -> None:
         super().__init__()
-        self.kernel = [math.ceil(side / SKETCH_SIDE) for side in size]
+        self.kernel = [math.ceil(side / PROBE_SIDE) for side in size]
         pixels = math.prod(side // kernel for side, kernel in zip(size, self.kernel, strict=True))
         self.output = nn.Linear(channels * pixels, classes)
 

@@ -15,10 +15,14 @@ import torch
 from safetensors.torch import load
 
 import acclimate
-from acclimate.fitting.settings import Settings
-from acclimate.fitting.workshop import Workshop
+from acclimate import bench
 from acclimate.model.model import WEIGHTS
-from acclimate.training import run, trainer
+from acclimate.training.config import TrainConfig
+from acclimate.training.devices import seeded
+from acclimate.training.episodes import EpisodeSampler
+from acclimate.training.optimiser import Optimisers
+from acclimate.training.shapes import defaults_for, steps_for
+from acclimate.training.trainer import Trainer
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
 ON_LOOPBACK = {
@@ -60,7 +64,7 @@ def folder(tmp_path_factory, make_table, images):
     folder = tmp_path_factory.mktemp("ranks")
     make_table(streams=4).to_csv(folder / "table.csv", index=False)
     np.savez(folder / "images.npz", **images)
-    torchrun(Path(__file__).with_name("ranks_script.py"), folder)
+    torchrun(Path(__file__).with_name("distributed_script.py"), folder)
     return folder
 
 
@@ -70,23 +74,22 @@ def outcomes(folder):
     return {job: [each[job] for each in ranks] for job in ranks[0]}
 
 
-def train_on_two_batches(method, draw, recipe, *, seed, **_):
+def train_on_two_batches(trainer, module, name, episodes, *_):
     """The reference: one process that adds up the gradients of both ranks' rows."""
-    optimisers = trainer.optimisers_for(method, recipe)
-    for step in range(recipe.steps):
-        method.train().zero_grad()
-        before = [buffer.clone() for buffer in method.buffers()]
-        for entropy in [seed, step, 1], [seed, step]:  # rank 0 last, for its buffers are kept
-            for buffer, value in zip(method.buffers(), before, strict=True):
+    config, sampler = trainer.config, EpisodeSampler(trainer.samples, episodes)
+    augment = defaults_for(trainer.shape).augmentation(trainer.samples)
+    optimisers = Optimisers(module, config, trainer.steps)
+    for step in range(trainer.steps):
+        module.train().zero_grad()
+        before = [buffer.clone() for buffer in module.buffers()]
+        for rank in 1, 0:  # rank 0 last, for its buffers are kept
+            for buffer, value in zip(module.buffers(), before, strict=True):
                 buffer.copy_(value)
-            rng = np.random.default_rng(entropy)
-            with trainer.seeded(int(rng.integers(2**63))):
-                (method.loss(draw(rng)) / 2).backward()
-        torch.nn.utils.clip_grad_norm_(method.parameters(), recipe.largest_gradient, foreach=True)
-        for optimiser in optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * recipe.rate_factor(step)
-            optimiser.step()
+            rng = np.random.default_rng([config.seed, step, rank])
+            with seeded(int(rng.integers(2**63))):
+                (module.loss(augment(sampler(rng))) / 2).backward()
+        torch.nn.utils.clip_grad_norm_(module.parameters(), config.largest_gradient)
+        optimisers.step()
     return []
 
 
@@ -95,7 +98,7 @@ def train_on_two_batches(method, draw, recipe, *, seed, **_):
     [("images", "images.npz", "uncertainty"), ("static", "table.csv", "static")],
 )
 def test_two_ranks_equal_one_process_on_the_same_rows(folder, job, data, method, monkeypatch):
-    monkeypatch.setattr(run, "train", train_on_two_batches)
+    monkeypatch.setattr(Trainer, "train", train_on_two_batches)
     threads = torch.get_num_threads()
     torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))  # as the ranks have
     try:
@@ -171,19 +174,16 @@ def test_the_command_stops_when_a_rank_is_killed_and_resumes(folder, outcomes, t
     assert not (out / "checkpoints").exists()
 
 
-def test_more_ranks_take_fewer_steps_unless_told(make_table):
-    data = acclimate.read(make_table(streams=25, samples=400))
-    assert [Settings().recipe(data, 1, ranks).steps for ranks in (1, 2, 3, 8)] == [
-        400,
-        200,
-        134,
-        100,
-    ]
-    assert Settings(steps=7).recipe(data, 1, ranks=2).steps == 7
+@pytest.mark.parametrize(("ranks", "steps"), [(1, 400), (2, 200), (3, 134), (8, 100)])
+def test_more_ranks_take_fewer_steps_unless_told(monkeypatch, ranks, steps):
+    for name, value in (as_rank(0) | {"WORLD_SIZE": str(ranks)}).items():
+        monkeypatch.setenv(name, value)
+    assert steps_for(TrainConfig(), 10_000, (5,)) == steps
+    assert steps_for(TrainConfig(steps=7), 10_000, (5,)) == 7
 
 
-def test_work_that_cannot_be_shared_is_refused(table, monkeypatch):
+def test_work_that_cannot_be_shared_is_refused(tmp_path, monkeypatch):
     for name, value in as_rank(0).items():
         monkeypatch.setenv(name, value)
     with pytest.raises(acclimate.SettingError, match="start bench without it"):
-        Workshop(acclimate.read(table), Settings())
+        bench.run("femnist", tmp_path)

@@ -1,4 +1,4 @@
-"""Scoring the adaptive model and its rivals on streams that they were not trained on."""
+"""Scoring the adaptive model and its baselines on streams that they were not trained on."""
 
 import time
 from collections import defaultdict
@@ -9,10 +9,13 @@ import numpy as np
 
 from acclimate.data.samples import Samples
 from acclimate.evaluation import Predictor, Score, score
-from acclimate.fitting.rivals import Normalised, StreamScaler, Swapped, with_donors
-from acclimate.fitting.workshop import Fold, RowsByStream, Workshop
 from acclimate.model import Model
+from acclimate.training import distributed
+from acclimate.training.baselines import Swapped, with_donors
+from acclimate.training.config import TrainConfig
+from acclimate.training.prepared import PreparedData, RowsByStream
 from acclimate.training.progress import Advance
+from acclimate.training.trainer import Trainer
 
 FEWEST_STREAMS = 4  # two folds of two, so that each held-out stream has another to swap with
 MOST_FOLDS = 4
@@ -24,7 +27,7 @@ CUMSUM, NORMALISED = "cumsum", "normalised"
 
 
 @dataclass
-class Trial:
+class HeldOut:
     """Held-out accuracy by method and stream, gathered over the folds."""
 
     timed: bool
@@ -61,46 +64,59 @@ def _cut(samples: Samples) -> Samples:
     return replace(samples, rows_by_stream={str(k): rows for k, rows in enumerate(pieces)})
 
 
+def train_model(
+    data: PreparedData,
+    samples: Samples,
+    method: str,
+    config: TrainConfig,
+    validation: Samples | None = None,
+    advance: Advance | None = None,
+) -> Model:
+    network = Trainer(samples, len(data.labels), config).fit(method, validation, advance)
+    return data.to_model(network, method=method, preset=config.preset, training=network.record)
+
+
 class CrossValidation:
     """Every stream is held out once. A fold trains for a quarter of the steps, if that is many."""
 
-    def __init__(self, workshop: Workshop, methods: tuple[str, ...], steps: int | None = None):
-        self.workshop, self.methods = workshop, methods
-        self.folds = _deal(workshop.streams, workshop.settings.seed)
-        full = workshop.recipe.steps
-        self.steps = steps or min(full, max(full // 4, SHORTEST_FOLD[workshop.dimensions]))
+    def __init__(
+        self,
+        data: PreparedData,
+        config: TrainConfig,
+        methods: tuple[str, ...],
+        steps: int | None = None,
+    ) -> None:
+        self.data, self.config, self.methods = data, config, methods
+        self.folds = _deal(data.streams, config.seed)
+        whole = Trainer(data.samples(), len(data.labels), config)
+        shortest = SHORTEST_FOLD[len(whole.shape)]
+        self.steps = steps or min(whole.steps, max(whole.steps // 4, shortest))
         self.total_steps = len(self.folds) * len(methods) * self.steps
 
     def seconds_a_step(self) -> float:
-        fold = self.workshop.fold(self.workshop.streams, steps=6)
-        run, marks = replace(fold.run, checkpoints=None), []
-        learner = run.learner(ADAPTIVE, self.workshop.settings.encoder)
-        run.train(learner, "", advance=lambda _: marks.append(time.perf_counter()))
+        config, marks = replace(self.config, steps=6, checkpoints=None), []
+        trainer = Trainer(self.data.samples(), len(self.data.labels), config)
+        trainer.fit(ADAPTIVE, advance=lambda *_: marks.append(time.perf_counter()))
         return float(np.median(np.diff(marks)))
 
-    def run(self, advance: Advance) -> Trial:
-        """Every rank trains, but only rank 0 scores: the others' trials stay empty."""
-        workshop = self.workshop
-        trial = Trial(workshop.data.schema.time is not None, workshop.settings.seed)
+    def run(self, advance: Advance) -> HeldOut:
+        """Every rank trains, but only rank 0 scores."""
+        scores = HeldOut(self.data.data.schema.time is not None, self.config.seed)
+        config = replace(self.config, steps=self.steps)
         for k, held_out in enumerate(self.folds, 1):
 
             def advance_fold(doing: str, steps: int, k: int = k) -> None:
                 advance(f"{doing}, fold {k} of {len(self.folds)}", steps)
 
-            rest = {name: rows for name, rows in workshop.streams.items() if name not in held_out}
-            fold = workshop.fold(rest, self.steps)
-            ours = workshop.train(fold, ADAPTIVE, advance_fold)
-            rivals = {m: self._rival(fold, m, advance_fold) for m in self.methods if m != ADAPTIVE}
-            if workshop.ranks.rank == 0:
-                trial.add({ADAPTIVE: ours, **rivals}, fold.samples(held_out), ours)
-        return trial
-
-    def _rival(self, fold: Fold, method: str, advance: Advance) -> Predictor:
-        if method != NORMALISED:
-            return self.workshop.train(fold, method, advance)
-        scaler = StreamScaler(fold.run.samples)
-        model = self.workshop.train(fold, STATIC, advance, name=method, transform=scaler)
-        return Normalised(model, scaler)
+            rest = [name for name in self.data.streams if name not in held_out]
+            fold = self.data.refitted(rest)
+            models = {
+                method: train_model(fold, fold.samples(rest), method, config, None, advance_fold)
+                for method in self.methods
+            }
+            if distributed.is_main():
+                scores.add(models, fold.samples(held_out), models[ADAPTIVE])
+        return scores
 
 
 def _deal(streams: RowsByStream, seed: int) -> list[RowsByStream]:

@@ -7,8 +7,16 @@ import msgspec
 import numpy as np
 
 from acclimate.evaluation import Gain, Score, paired_gain, worst_tenth
-from acclimate.fitting.trial import ADAPTIVE, CUMSUM, NORMALISED, OPENING, STATIC, SWAPPED, Trial
 from acclimate.messages import natural_sorted, printable
+from acclimate.training.cross_validation import (
+    ADAPTIVE,
+    CUMSUM,
+    NORMALISED,
+    OPENING,
+    STATIC,
+    SWAPPED,
+    HeldOut,
+)
 
 LEVEL = 0.95
 TOLERATED_LOSS = 0.5  # points, in the file's own order
@@ -87,23 +95,23 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """A self-contained report, also written to `path` if there is one."""
-        from acclimate.fitting.page import page
+        from acclimate.training.assessment_page import page
 
         return page(self, path)
 
 
-def judge(trial: Trial, *, folds: int, steps: int, augmented: bool) -> Assessment:
-    ours = trial.accuracy[ADAPTIVE]
+def judge(scores: HeldOut, *, folds: int, steps: int, augmented: bool) -> Assessment:
+    ours = scores.accuracy[ADAPTIVE]
     leads = {
-        name: paired_gain(ours, theirs, level=LEVEL, seed=trial.seed)
-        for name, theirs in trial.accuracy.items()
+        name: paired_gain(ours, theirs, level=LEVEL, seed=scores.seed)
+        for name, theirs in scores.accuracy.items()
         if name != ADAPTIVE
     }
-    in_order = trial.in_file_order
+    in_order = scores.in_file_order
     recorded = paired_gain(in_order[ADAPTIVE], in_order[STATIC]).mean if in_order else None
     verdict, reason = verdict_for(leads[STATIC], leads[SWAPPED], recorded)
-    gains = {name: ours[name] - trial.accuracy[STATIC][name] for name in ours}
-    by_position = _by_position(trial.openings[ADAPTIVE]) - _by_position(trial.openings[STATIC])
+    gains = {name: ours[name] - scores.accuracy[STATIC][name] for name in ours}
+    by_position = _by_position(scores.openings[ADAPTIVE]) - _by_position(scores.openings[STATIC])
     behind = np.flatnonzero(by_position.cumsum() < 0)
     break_even = int(behind[-1]) + 2 if len(behind) else 1
     interval = leads[STATIC].interval
@@ -113,17 +121,17 @@ def judge(trial: Trial, *, folds: int, steps: int, augmented: bool) -> Assessmen
         reason=reason,
         gain=leads[STATIC].mean,
         interval=interval,
-        order="time" if trial.timed else "shuffled",
+        order="time" if scores.timed else "shuffled",
         gain_in_file_order=recorded,
         harmed={
             name: gains[name] for name in sorted(gains, key=gains.__getitem__) if gains[name] < 0
         },
         break_even=break_even if break_even <= len(by_position) else None,
         gain_by_position=by_position.tolist(),
-        methods={name: _entry(each, leads.get(name)) for name, each in trial.accuracy.items()},
+        methods={name: _entry(each, leads.get(name)) for name, each in scores.accuracy.items()},
         folds=folds,
         steps=steps,
-        seed=trial.seed,
+        seed=scores.seed,
         augmented=augmented,
     )
 

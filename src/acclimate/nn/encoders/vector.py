@@ -4,15 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.nn.bodies.base import Corrector, SteeredBody, Tame
+from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform, OutlierMask
 from acclimate.nn.layers import dense
 
-MOST_LEVELS = 64  # keeps the state under 2 kB
-MOST_RAMPS = 512
+MOST_MEANS = 64  # keeps the state under 2 kB
+MOST_BINS = 512
 HIDDEN = 192
 
 
-class VectorBody(SteeredBody):
+class VectorEncoder(AdaptableEncoder):
     """Hidden features, beside the input itself so that a linear rule is easy to learn."""
 
     mean: Tensor
@@ -30,30 +30,32 @@ class VectorBody(SteeredBody):
         examples = self.normalise(examples)
         self.inputs = examples.shape[1]
         self.register_buffer("directions", _main_directions(examples, numeric))
-        self.tame = Tame(examples)
-        ramps = min(12, MOST_RAMPS // max(numeric, 1))
-        self.ramps = (
-            Ramps(examples[:, :numeric], ramps, relevance) if numeric and ramps >= 4 else None
+        self.outlier_mask = OutlierMask(examples)
+        bins = min(12, MOST_BINS // max(numeric, 1))
+        self.piecewise = (
+            PiecewiseLinear(examples[:, :numeric], bins, relevance)
+            if numeric and bins >= 4
+            else None
         )
-        width = self.inputs + (numeric * ramps if self.ramps else 0)
-        self.encoder = nn.Sequential(dense(width, HIDDEN), nn.Dropout(0.4))
+        width = self.inputs + (numeric * bins if self.piecewise else 0)
+        self.layers = nn.Sequential(dense(width, HIDDEN), nn.Dropout(0.4))
         self.outputs = self.inputs + HIDDEN
 
     def normalise(self, x: Tensor) -> Tensor:
         return (x - self.mean) * self.scale
 
     def forward(self, x: Tensor) -> Tensor:
-        expanded = x if self.ramps is None else torch.cat([x, self.ramps(x)], dim=1)
-        return torch.cat([x, self.encoder(expanded)], dim=1)
+        expanded = x if self.piecewise is None else torch.cat([x, self.piecewise(x)], dim=1)
+        return torch.cat([x, self.layers(expanded)], dim=1)
 
-    def scout(self) -> nn.Module:
-        return dense(self.inputs, self.scout_outputs)
+    def context_network(self) -> nn.Module:
+        return dense(self.inputs, self.context_outputs)
 
-    def corrector(self) -> Corrector:
-        return Recentre(self.directions, self.tame)
+    def input_transform(self) -> InputTransform:
+        return Recentre(self.directions, self.outlier_mask)
 
 
-class Ramps(nn.Module):
+class PiecewiseLinear(nn.Module):
     """Each number as soft steps between its quantiles, so that thresholds are easy to learn."""
 
     starts: Tensor
@@ -73,31 +75,31 @@ class Ramps(nn.Module):
         return ((steps - 0.5) * self.heights).flatten(1)
 
 
-class Recentre(Corrector):
+class Recentre(InputTransform):
     """Subtracts a chosen share of each running mean, along the data's main directions."""
 
     directions: Tensor
     controls = 3  # one for each sum
 
-    def __init__(self, directions: Tensor, tame: Tame) -> None:
+    def __init__(self, directions: Tensor, outlier_mask: OutlierMask) -> None:
         super().__init__()
-        self.levels = len(directions)
+        self.means = len(directions)
         self.register_buffer("directions", directions, persistent=False)
-        self.tame = tame
-        self.reach = nn.Parameter(torch.ones(self.levels))
+        self.outlier_mask = outlier_mask
+        self.reach = nn.Parameter(torch.ones(self.means))
 
-    def level(self, x: Tensor) -> Tensor:
-        return functional.linear(self.tame(x), self.directions)
+    def statistics(self, x: Tensor) -> Tensor:
+        return functional.linear(self.outlier_mask(x), self.directions)
 
-    def forward(self, x: Tensor, controls: Tensor, levels: Tensor) -> Tensor:
-        shift = (controls[:, None] @ levels).flatten(1) * self.reach
+    def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor:
+        shift = (controls[:, None] @ running_means).flatten(1) * self.reach
         return x - shift @ self.directions
 
 
 def _main_directions(examples: Tensor, numeric: int) -> Tensor:
     """Orthonormal rows that span as much of the numeric columns as the state has room for."""
     count = numeric or examples.shape[1]
-    if count <= MOST_LEVELS:
+    if count <= MOST_MEANS:
         return torch.eye(count, examples.shape[1])
-    _, _, axes = torch.pca_lowrank(examples[:, :count], min(MOST_LEVELS, len(examples)))
+    _, _, axes = torch.pca_lowrank(examples[:, :count], min(MOST_MEANS, len(examples)))
     return functional.pad(axes.T, (0, examples.shape[1] - count)).contiguous()
