@@ -2,9 +2,11 @@
 
 import csv
 import json
+import re
 import signal
 import subprocess
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -14,11 +16,12 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from PIL import Image
 from typer.testing import CliRunner
 
 import acclimate
-from acclimate import DataError, SettingError, StoreError, Streams
+from acclimate import DataError, Model, SettingError, StoreError, Streams
 from acclimate.cli import app
 from acclimate.modalities import fit_preprocessor
 from acclimate.runtime import batching, results
@@ -171,7 +174,7 @@ def test_a_rerun_after_a_kill_or_a_finish_counts_nothing_twice(tmp_path, lasting
 
 
 def test_later_data_continues_a_stream_even_if_it_starts_alike():
-    x = vectors(4)[[0, 1, 0, 1, 2]]
+    x = vectors(4)[[0, 1, 0, 2, 1]]
     for part in x[:2], x[2:]:
         np.savez("in.npz", x=part, stream=["a"] * len(part))
         run("predict model in.npz --out out.csv --state s.db")
@@ -212,7 +215,7 @@ def test_a_mistyped_store_is_not_made(tmp_path):
 
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
 def test_threads_and_blocks_keep_input_order_and_each_errors_row(monkeypatch, out):
-    monkeypatch.setattr(results, "BLOCK_BYTES", 1400)
+    monkeypatch.setattr(results, "BLOCK_ROWS", 70)
     monkeypatch.setattr(batching, "MAX_ROWS", 50)
     ids, x = np.random.default_rng(0).geometric(0.05, 600).astype(str), vectors(600)
     x[[5, 400]] = np.nan
@@ -258,7 +261,7 @@ def test_label_folders_taken_for_streams_are_named(tmp_path, caplog):
 
 def test_continuing_stored_streams_is_said_with_the_counts(caplog):
     def said(count):
-        np.savez("in.npz", x=vectors(count), stream=list("aabbbc")[:count])
+        np.savez("in.npz", x=vectors(count, seed=count), stream=list("aabbbc")[:count])
         caplog.clear()
         run("predict model in.npz --out out.csv --state s.db")
         return caplog.text
@@ -267,3 +270,121 @@ def test_continuing_stored_streams_is_said_with_the_counts(caplog):
     assert "Continued" not in said(4)
     assert "Continued 2 streams that already held 4 samples, and counted 6 more" in said(6)
     assert "Continued" not in said(6)  # a rerun adds nothing
+
+
+def log_of(count, seed=0):
+    """Two streams that take turns unevenly, so that their windows end out of order."""
+    random = np.random.default_rng(seed)
+    rows = {"stream": random.choice(list("aaab"), 200), "v": random.normal(size=200).round(3)}
+    return pd.DataFrame(rows).assign(label=["x", "y"] * 100, note="n").head(count)
+
+
+def saved_for(frame, **options):
+    data = acclimate.read(frame, ignore="note", **options)
+    toy(fit_preprocessor(data), data.schema).save("log-model")
+
+
+def total_seen(state="s.db"):
+    shown = [json.loads(run(f"streams show {s} --state {state}")[1]) for s in "ab"]
+    return sum(context["seen"] for held in shown for context in held["contexts"])
+
+
+@pytest.mark.parametrize("window", [None, 4])
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.parquet"])
+def test_a_log_that_has_grown_counts_only_its_new_rows(name, window):
+    saved_for(log_of(200), window=window)
+    for count in 50, 51, 83, 51, 200:
+        frame = log_of(count)
+        frame.to_parquet(name) if "parquet" in name else frame.to_csv(name, index=False)
+        run(f"predict log-model {name} --out out.csv --state s.db")
+        run(f"predict log-model {name} --out whole.csv")
+        assert column("out.csv", "seen") == column("whole.csv", "seen")
+    assert total_seen() == len(rows_of("out.csv"))
+
+
+@pytest.mark.parametrize(
+    ("later", "job"),
+    [
+        (log_of(30), "--job other"),
+        (log_of(30).drop(index=19), ""),
+        (log_of(30).assign(note="m"), ""),
+        (log_of(10), ""),
+    ],
+)
+def test_any_other_input_counts_whole(later, job):
+    saved_for(log_of(200))
+    for frame, more in (log_of(20), ""), (later, job):
+        frame.to_csv("log.csv", index=False)
+        run(f"predict log-model log.csv --out out.csv --state s.db {more}")
+    assert total_seen() == 20 + len(later)
+
+
+def test_a_restart_under_a_new_model_and_a_revival_are_reported(caplog, lasting):
+    def said(model):
+        caplog.clear()
+        run(f"predict {model} in.npz --out out.csv --state {lasting}")
+        return caplog.text
+
+    np.savez("in.npz", x=vectors(4), stream=["ana", "ben"] * 2)
+    assert "warning" not in said("model") + said("model")
+    run(f"streams delete ben --state {lasting}")
+    vector_toy(seed=1).save("new")
+    assert re.search(r"1 stream restarted.*: 'ana'$", said("new"), re.M)
+    assert re.search(r"revived 1 stream .*: 'ben'$", said("model"), re.M)
+    assert "warning" not in said("model")
+
+
+def test_expiry_takes_all_of_a_stream_and_stays_set_until_it_is_lifted(tmp_path):
+    def predict(stream, seed, more=""):
+        np.savez("in.npz", x=vectors(3, seed), stream=[stream] * 3)
+        run(f"predict model in.npz --out out.csv --state s.db {more}")
+
+    predict("lifted", 0, "--expire 1")
+    predict("lifted", 0, "--expire never")
+    predict("brief", 0)
+    predict("brief", 1, "--expire 1")
+    predict("brief", 2)
+    time.sleep(1.05)
+    assert run("streams list --state s.db")[1].split() == ["lifted"]
+    assert json.loads(run("streams show lifted --state s.db")[1])["contexts"][0]["seen"] == 3
+    assert b"brief" not in (tmp_path / "s.db").read_bytes()
+
+
+@pytest.mark.parametrize("option", ["--job a", "--expire 5", "--expire never"])
+def test_an_option_of_the_store_needs_a_store(option):
+    with pytest.raises(SettingError, match=f"{option.split()[0]} needs --state"):
+        run(f"predict model in.npz --out out.csv {option}")
+
+
+def test_each_class_gets_a_column_whatever_its_name():
+    model = Model(replace(MODEL.manifest, labels=("=1+1", 'a,"b\nc', "stream")), MODEL.parts)
+    model.save("odd")
+    x = vectors(3)
+    x[1] = np.nan
+    np.savez("in.npz", x=x, stream=["a"] * 3)
+    for out, read in ("out.csv", pd.read_csv), ("out.parquet", pd.read_parquet):
+        run(f"predict odd in.npz --out {out} --probabilities")
+        table = read(out).drop(columns=COLUMNS)
+        assert list(table) == [f"p_{label}" for label in model.labels]
+        assert table.loc[1].isna().all()
+        np.testing.assert_allclose(table.drop(1), reference(model, "aa", x[::2])[0], atol=1e-5)
+
+
+def test_many_classes_do_not_swell_the_store(tmp_path, caplog):
+    vector_toy(labels=tuple(map(str, range(2000)))).save("many")
+    np.savez("in.npz", x=vectors(500), stream=["a"] * 500)
+    line = "predict many in.npz --state s.db --out"
+    for out in "first.csv", "second.csv", "all.parquet --probabilities":
+        run(f"{line} {out}")
+    assert (tmp_path / "s.db").stat().st_size < 500 * 500
+    assert rows_of("first.csv") == rows_of("second.csv")
+    assert "500 samples had been answered by a run without --probabilities" in caplog.text
+    for _ in range(2):
+        run(f"{line} all.parquet --probabilities --job whole")
+    assert pd.read_parquet("all.parquet").filter(like="p_").notna().all(axis=None)
+
+
+def test_the_file_options_reach_the_reader(tmp_path):
+    (tmp_path / "in.csv").write_text('stream,x\nJosé,"[1,2,3,4]"\n', "cp1252")
+    run("predict model in.csv --out out.csv --encoding cp1252")
+    assert column("out.csv", "stream") == ["José"]

@@ -11,7 +11,16 @@ from acclimate.runtime.export import check, export
 from tests.runtime.toys import image_toy, pictures, reference
 
 
-@pytest.mark.parametrize("options", [{}, {"backbone": True}, {"state_size": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"backbone": True},
+        {"state_size": 0},
+        {"learns": True},
+        {"learns": True, "backbone": True},
+    ],
+)
 def test_the_file_alone_gives_the_models_answers(tmp_path, options):
     model, images = image_toy(**options), pictures(20)
     export(model, tmp_path / "m.onnx")
@@ -21,15 +30,30 @@ def test_the_file_alone_gives_the_models_answers(tmp_path, options):
     assert (about["model"], about["labels"]) == (model.id, list(model.labels))
     assert (about["preprocessor"]["kind"], about["preprocessor"]["height"]) == ("image", 8)
 
+    assert [port.name for port in session.get_inputs()] == ["state", "x"]
     state = np.zeros((1, about["state_size"]), np.float32)
     for image, expected in zip(images, reference(model, "a" * 20, images)[0], strict=True):
         probabilities, _, state = session.run(None, {"state": state, "x": image[None, None]})
         np.testing.assert_allclose(probabilities[0], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("backbone", [False, True])
+def test_the_file_learns_labels(tmp_path, backbone):
+    model, images = image_toy(learns=True, backbone=backbone), pictures(3)
+    export(model, tmp_path / "m.onnx")
+    session, state = onnxruntime.InferenceSession(tmp_path / "m.onnx"), np.zeros((1, 6), np.float32)
+    optional = [{"label": np.int64([2])}, {"label": np.int64([0]), "adapt": np.float32([0])}, {}]
+    expected, _ = reference(model, "aaa", images, ["no", "-1", None], [1, 0, 1])
+    for image, more, chances in zip(images, optional, expected, strict=True):
+        probabilities, _, state = session.run(None, {"state": state, "x": image[None, None]} | more)
+        np.testing.assert_allclose(probabilities[0], chances, atol=1e-5)
+
+
 def test_a_graph_with_other_answers_fails_the_check():
     with pytest.raises(ModelError, match="differ"):
         check(image_toy(), image_toy(seed=1).parts[STEP])
+    with pytest.raises(ModelError, match="optional inputs"):
+        check(image_toy(learns=True), image_toy().parts[STEP])
 
 
 def test_the_models_own_graph_is_not_overwritten(tmp_path):

@@ -1,17 +1,25 @@
 """One suite for every store, then what is particular to each."""
 
+import re
+import socket
 import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from math import inf
+from select import select
+from socketserver import ThreadingTCPServer
+from threading import Thread
 
+import numpy as np
 import pytest
 import redis
 
 from acclimate import SettingError, StoreError
 from acclimate.runtime.stores import open_store, sqlite
+from tests.runtime.own_redis import OwnRedis
 from tests.runtime.toys import ODD_IDS
 
 
@@ -73,6 +81,24 @@ def test_only_entries_last_written_with_a_lifetime_expire(store):
     assert sorted(store.streams()) == ["mixed", "renewed"]
     assert store.entries("mixed") == {"lasting": b"1"}
     assert store.swap([(("brief", "n"), None, b"2", None)])
+
+
+def test_a_streams_entries_expire_together_and_it_keeps_its_setting(store):
+    def write(stream, name, lifetime=None, expire=None):
+        assert store.swap([((stream, name), None, b"1", lifetime)], expire)
+
+    for stream in "idle", "lifted", "busy":
+        write(stream, "earlier", 60)
+        write(stream, "state", expire=1)
+    write("idle", "later")
+    write("lifted", "later", expire=inf)
+    for k in range(6):
+        time.sleep(0.2)
+        write("busy", f"{k}")
+    assert sorted(store.streams()) == ["busy", "lifted"]
+    assert [len(store.entries(stream)) for stream in ("idle", "lifted", "busy")] == [0, 3, 8]
+    write("idle", "state")
+    assert list(store.entries("idle")) == ["state"]
 
 
 def test_threads_lose_no_update(store):
@@ -142,7 +168,10 @@ def test_sqlite_keeps_no_bytes_of_what_is_deleted_or_expired(tmp_path):
     ("script", "message"),
     [
         ("CREATE TABLE users (name)", "another program's"),
-        (sqlite._CREATE + "PRAGMA user_version = 2", "newer format 2"),
+        (
+            f"CREATE TABLE t (a); PRAGMA application_id = {0x4163636C}; PRAGMA user_version = 2",
+            "newer format 2",
+        ),
         (None, "not a database"),
     ],
     ids=["foreign", "newer", "text"],
@@ -165,6 +194,9 @@ def test_redis_holds_no_key_of_a_deleted_or_expired_stream(own_redis):
         put(store, "a", "state", b"1")
         put(store, "a", "receipt", b"1", 60)
         put(store, "b", "state", b"1", 0.01)
+        put(store, "c", "receipt", b"1", 60)
+        store.swap([(("c", "state"), None, b"1", None)], 0.01)
+        store.swap([(("a", "more"), None, b"1", None)], 60)
         store.delete("a")
         time.sleep(0.05)
         assert client.keys() == []
@@ -219,3 +251,63 @@ def test_sqlite_is_private_and_acknowledges_nothing_once_its_file_is_gone(tmp_pa
         (tmp_path / "s.db").unlink()
         with pytest.raises(StoreError, match="removed or replaced"):
             store.swap([(("ana", "name"), None, b"value", None)])
+
+
+def test_sqlite_erases_the_copies_that_moving_a_row_left_behind(tmp_path):
+    path, ids = tmp_path / "s.db", [f"person-{n}-x" for n in range(6000)]
+    open_store(path).close()
+    order = np.random.default_rng(3).permutation(ids).tolist()
+    with closing(sqlite3.connect(path)) as db, db:  # quicker than a commit for each
+        db.execute("PRAGMA secure_delete = ON")
+        rows = [(stream, name, bytes(60)) for name in ("n", "a" * 57, "b" * 57) for stream in order]
+        db.executemany("INSERT INTO entries VALUES (?, ?, ?, NULL)", rows)
+        db.executemany("DELETE FROM entries WHERE stream = ?", [(s,) for s in sorted(ids)[::2]])
+    kept = set(sorted(ids)[1::2])
+    strays = set(re.findall(r"person-\d+-x", path.read_text("latin-1"))) - kept
+    if not strays:
+        pytest.skip("this version of SQLite left no copies")
+    with closing(open_store(path)) as store:
+        store.delete(min(strays))
+        assert set(store.streams()) == kept
+    assert min(strays).encode() not in path.read_bytes()
+
+
+def test_sqlite_needs_no_more_variables_than_old_versions_allow(tmp_path, monkeypatch):
+    connect = sqlite3.connect
+
+    def limited(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", limited)
+    keys = [(str(n), "n") for n in range(2500)]
+    with closing(open_store(tmp_path / "s.db")) as store:
+        assert store.swap([(key, None, b"1", None) for key in keys], 60)
+        assert store.get(keys) == [b"1"] * 2500
+
+
+def test_redis_is_found_again_after_a_failover_behind_one_address(own_redis, tmp_path):
+    second, primary = OwnRedis(tmp_path).start(), own_redis
+
+    def forward(client, *_):
+        with socket.create_connection(("127.0.0.1", primary.port)) as server:
+            while content := (source := select([client, server], [], [])[0][0]).recv(65536):
+                (server if source is client else client).sendall(content)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), forward) as proxy:
+        Thread(target=proxy.serve_forever, args=[0.01]).start()
+        try:
+            url = f"redis://:hunter2@127.0.0.1:{proxy.server_address[1]}/0"
+            with closing(open_store(url)) as store, redis.from_url(own_redis.url) as demoted:
+                store.check()
+                primary = second
+                demoted.replicaof("127.0.0.1", second.port)
+                with pytest.raises(StoreError, match="read only"):
+                    store.check()
+                put(store, "a", "n", b"1")
+            with closing(open_store(second.url)) as store:
+                assert store.entries("a") == {"n": b"1"}
+        finally:
+            proxy.shutdown()
+            second.kill()

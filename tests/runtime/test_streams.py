@@ -1,3 +1,5 @@
+import os
+import pickle
 import signal
 import struct
 import threading
@@ -7,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import numpy as np
+import onnxruntime
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -193,8 +197,8 @@ def test_the_stored_format_is_the_documented_one():
     assert (version, seen, weight) == (1, 1, answer.weight)
     assert chances == reference(MODEL, ["a"], x)[0][0].tolist()
 
-    streams.store.swap([(("a", f"state/{MODEL.id}"), state, b"\2" + state[1:], None)])
-    with pytest.raises(StoreError, match="newer format 2"):
+    streams.store.swap([(("a", f"state/{MODEL.id}"), state, b"\3" + state[1:], None)])
+    with pytest.raises(StoreError, match="newer format 3"):
         streams.predict("a", x[0])
 
 
@@ -213,7 +217,7 @@ def test_threads_give_the_same_answers(streams, threads):
 
 
 def test_a_failure_on_another_thread_reaches_the_caller(monkeypatch):
-    def full(changes):
+    def full(*_):
         raise StoreError("the disk is full")
 
     streams = Streams(MODEL, threads=2)
@@ -290,12 +294,12 @@ def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, mon
     ids, x, keys = [str(k % 24) for k in range(600)], vectors(600), list(map(str, range(600)))
     streams.threads, swap, calls = 3, streams.store.swap, []
 
-    def interrupting(changes):
+    def interrupting(*changes):
         calls.append(mine := object())
         if calls[6:7] == [mine]:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         time.sleep(0.01)
-        return swap(changes)
+        return swap(*changes)
 
     monkeypatch.setattr(batching, "MAX_ROWS", 16)
     monkeypatch.setattr(streams.store, "swap", interrupting)
@@ -335,3 +339,52 @@ def test_predict_many_takes_windows_by_channel():
     model = toy(fit_preprocessor(data), data.schema)
     answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0]})
     assert_as_reference(answers, model, "sss", x)
+
+
+def test_an_unusable_id_fails_only_its_own_sample():
+    ids, x = ["a", "", None, np.nan, ["a"], "x" * 1025, "a"], vectors(7)
+    answers = Streams(MODEL).predict_many(ids, x)
+    assert all("stream id" in answer.error for answer in answers[1:6])
+    assert_as_reference([answers[0], answers[6]], MODEL, "aa", x[[0, 6]])
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, dict])
+def test_columns_with_the_models_time_count_in_its_order(form):
+    days = [f"2024-03-0{day}" for day in (4, 3, 2, 1)]
+    columns = {"n": [0.5, -1.0, 2.5, 1.0], "day": days}
+    data = read({**columns, "stream": ["s"] * 4, "label": [0, 1] * 2}, time="day")
+    model, rows = toy(fit_preprocessor(data), data.schema), [{"n": n} for n in columns["n"]]
+    answers = Streams(model).predict_many("s", form(columns))
+    assert_as_reference(answers[::-1], model, "ssss", rows[::-1])
+    answers = Streams(model).predict_many("s", form(columns | {"day": [*days[:3], None]}))
+    assert (answers.seen.tolist(), "'day'" in answers[3].error) == ([3, 2, 1, 0], True)
+
+
+def test_a_decomposed_accent_finds_the_exact_id_and_then_the_composed_one(streams):
+    composed, decomposed = "Jos\u00e9", "Jose\u0301"
+    streams.predict_many([composed, decomposed], vectors(2))
+    for found in decomposed, composed:
+        assert records.holdings(streams.store, decomposed).stream == found
+        assert streams.forget(decomposed)
+        assert found not in streams.store.streams()
+    assert not streams.forget(decomposed)
+
+
+def test_a_model_that_has_answered_can_be_pickled():
+    model, x = image_toy(backbone=True), pictures(1)[0]
+    answer, copy = Streams(model).predict("a", x), pickle.loads(pickle.dumps(model))
+    assert (copy.id, Streams(copy).predict("a", x)) == (model.id, answer)
+
+
+@pytest.mark.parametrize(("threads", "expected"), [(None, 5), (3, 3)])
+def test_a_backbone_keeps_to_the_threads_allowed(monkeypatch, threads, expected):
+    session, counts = onnxruntime.InferenceSession, []
+
+    def opened(graph, options, **more):
+        counts.append(options.intra_op_num_threads)
+        return session(graph, options, **more)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", opened)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(5), raising=False)
+    Streams(image_toy(backbone=True), threads=threads).predict_many("a", pictures(2))
+    assert counts == [expected, 1]

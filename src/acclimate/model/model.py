@@ -14,6 +14,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from acclimate.model import folder
+from acclimate.model.episodes import step_through
 from acclimate.model.manifest import Manifest
 
 Floats = NDArray[np.float32]
@@ -23,7 +24,18 @@ EMBED_BATCH = 16  # a backbone's activations take tens of megabytes an image
 
 
 class Model:
-    """A sample passes `prepare`, `embed` and `step`. The model itself holds no stream's state."""
+    """A sample passes `prepare`, `embed` and `step`. The model itself holds no stream's state.
+
+    >>> import acclimate
+    >>> x = np.random.default_rng(0).normal(size=(200, 4))
+    >>> data = {"x": x, "label": x[:, 0] > 0, "stream": np.arange(200) % 5}
+    >>> acclimate.fit(data, method="uncertainty", steps=5).save("model")
+    >>> model = acclimate.load("model")
+    >>> state = np.zeros((1, model.state_size), np.float32)  # one new stream
+    >>> probabilities, weight, state = model.step(state, model.embed(model.prepare(x[0])[None]))
+    >>> model.labels, probabilities.shape
+    (('False', 'True'), (1, 2))
+    """
 
     looks_ahead = False
 
@@ -35,6 +47,10 @@ class Model:
         self.preprocessor = manifest.preprocessor
         self.state_size = manifest.state_size
         self.learns = manifest.learns is True
+        self._backbones: dict[int | None, onnxruntime.InferenceSession] = {}  # by their threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.manifest, dict(self.parts))  # a session cannot be pickled
 
     def __repr__(self) -> str:
         return f"<Model {self.id}: {self.manifest.method}, {len(self.labels)} classes>"
@@ -58,12 +74,17 @@ class Model:
         """One raw sample as the array that the networks take. Raises `SampleError`."""
         return self.preprocessor.sample(sample)
 
-    def embed(self, x: NDArray[Any]) -> NDArray[Any]:
+    def embed(self, x: NDArray[Any], threads: int | None = None) -> NDArray[Any]:
         """A batch of prepared samples through the frozen backbone, if there is one."""
         if EMBED not in self.parts:
             return x
-        parts = np.split(x, range(EMBED_BATCH, len(x), EMBED_BATCH))
-        return np.concatenate([self._embed.run(None, {"x": part})[0] for part in parts])
+        if threads not in self._backbones:
+            self._backbones[threads] = open_graph(self.parts[EMBED], threads)
+        session, parts = (
+            self._backbones[threads],
+            np.split(x, range(EMBED_BATCH, len(x), EMBED_BATCH)),
+        )
+        return np.concatenate([session.run(None, {"x": part})[0] for part in parts])
 
     def step(
         self,
@@ -85,29 +106,21 @@ class Model:
         probabilities, weight, state = self._step.run(None, inputs)
         return probabilities, weight, state
 
-    def predict_episodes(self, x: NDArray[Any]) -> tuple[Floats, Floats]:
+    def predict_episodes(
+        self, x: NDArray[Any], labels: NDArray[np.int64] | None = None
+    ) -> tuple[Floats, Floats]:
         """Probabilities and weights for B x T embedded samples, each row a new stream."""
-        episodes, length = x.shape[:2]
-        state = np.zeros((episodes, self.state_size), np.float32)
-        probabilities = np.empty((episodes, length, len(self.labels)), np.float32)
-        weights = np.empty((episodes, length), np.float32)
-        for k in range(length):
-            probabilities[:, k], weights[:, k], state = self.step(state, x[:, k])
-        return probabilities, weights
+        return step_through(self, x, labels)
 
     @cached_property
     def _step(self) -> onnxruntime.InferenceSession:
         # One thread: a step is too small to share out, and spinning workers starve the caller.
         return open_graph(self.parts[STEP], threads=1)
 
-    @cached_property
-    def _embed(self) -> onnxruntime.InferenceSession:
-        return open_graph(self.parts[EMBED], threads=0)
 
-
-def open_graph(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+def open_graph(graph: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = threads or cores()  # its own default ignores the affinity
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 

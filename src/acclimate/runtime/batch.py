@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -9,56 +10,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.cells import as_text
+from acclimate.data.labels import Vocabulary
 from acclimate.errors import SampleError
+from acclimate.messages import listed, quoted
 from acclimate.model import Model
 
 MAX_ID = 1024  # characters
+CANNOT_LEARN = (
+    "this model cannot learn from labels; fit it again with the default method (no --method)"
+)
 
 
 @dataclass
 class Batch:
-    """Prepared samples, with each stream's in the order in which they count."""
+    """Prepared samples, with each stream's in the order in which they count.
+
+    A row that does not `adapt` is only answered, or with a label, only learned from.
+    """
 
     streams: Sequence[str] | NDArray[Any]
     x: NDArray[Any]
     errors: dict[int, str]  # by position; these rows of `x` are ignored
-    keys: dict[int, str]  # idempotency keys, by position
+    keys: dict[int, str]  # idempotency keys, by position; none for a row that changes nothing
     adapt: NDArray[np.bool_]
-
-
-class BatchBuilder:
-    """Builds a `Batch` from raw samples, one at a time."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._blank = np.zeros(model.preprocessor.shape, model.preprocessor.dtype)
-        self._rows: list[tuple[str, NDArray[Any], str | None, str | None, bool]] = []
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def add(self, stream: str, sample: Any, key: str | None = None, adapt: bool = True) -> None:
-        try:
-            x = self._model.prepare(sample)
-            self._rows.append((stream_id(stream), x, None, key if adapt else None, adapt))
-        except SampleError as error:
-            self.refuse(stream, str(error))
-
-    def refuse(self, stream: str, error: str) -> None:
-        self._rows.append((stream, self._blank, error, None, True))
-
-    def truncate(self, length: int) -> None:
-        del self._rows[length:]
-
-    def batch(self) -> Batch:
-        streams, x, errors, keys, adapt = zip(*self._rows, strict=True)
-        return Batch(
-            streams, np.array(x), _by_position(errors), _by_position(keys), np.array(adapt)
-        )
-
-
-def _by_position(texts: Sequence[str | None]) -> dict[int, str]:
-    return {position: text for position, text in enumerate(texts) if text is not None}
+    labels: NDArray[np.int64] | None = None  # each learned after its own answer; -1 for none
 
 
 def stream_id(stream: object) -> str:
@@ -74,3 +49,19 @@ def stream_id(stream: object) -> str:
     except UnicodeEncodeError:
         raise SampleError(f"the stream id {stream!r} is not valid Unicode") from None
     return stream
+
+
+def label_index(model: Model, label: object, *, optional: bool = False) -> int:
+    """A label's place among the model's. A missing one is -1 if it is `optional`."""
+    known, missing = _vocabularies(model.labels, model.schema.missing or ())
+    if not model.learns:
+        raise SampleError(CANNOT_LEARN)
+    if (index := known.index(label)) >= 0 or (optional and missing.index(label) >= 0):
+        return index
+    given = f"{quoted(as_text(label))} is unknown" if as_text(label) else "is missing"
+    raise SampleError(f"the label {given}; the model knows {listed(model.labels)}")
+
+
+@lru_cache(8)
+def _vocabularies(labels: tuple[str, ...], missing: tuple[str, ...]) -> tuple[Vocabulary, ...]:
+    return Vocabulary(labels), Vocabulary(["", *missing])

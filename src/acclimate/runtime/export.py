@@ -14,6 +14,7 @@ from acclimate.files import replacing
 from acclimate.model.model import EMBED, STEP, Model, open_graph
 
 FORMAT = 1
+OPTIONAL = ["label", "adapt"]
 OUTPUTS = ["probabilities", "weight", "new_state"]
 TOLERANCE = 1e-5
 
@@ -43,12 +44,22 @@ def export(model: Model, out: Path) -> None:
 
 
 def check(model: Model, content: bytes) -> None:
-    """Follow two streams through the file and through the model, each with its own state."""
-    session = open_graph(content, threads=0)
+    """Follow two streams through the file and through the model, each with its own state.
+
+    If the model learns, every other step has the optional inputs: a label, with or without `adapt`.
+    """
+    session = open_graph(content)
+    if model.learns and not set(OPTIONAL) <= {
+        i.name for i in session.get_overridable_initializers()
+    }:
+        raise ModelError("the exported graph lacks the model's optional inputs for labels")
     theirs = ours = np.zeros((2, model.state_size), np.float32)
-    for x in _samples(model, steps=4 if EMBED in model.parts else 50):
-        *answer, theirs = session.run(OUTPUTS, {"state": theirs, "x": x})
-        *expected, ours = model.step(ours, model.embed(x))
+    for k, x in enumerate(_samples(model, steps=4 if EMBED in model.parts else 50)):
+        labels = np.array([k, k // 2], np.int64) % len(model.labels)
+        taught = (labels, np.array([0, 1], np.float32)) if model.learns and k % 2 == 0 else ()
+        inputs = {"state": theirs, "x": x} | dict(zip(OPTIONAL, taught, strict=False))
+        *answer, theirs = session.run(OUTPUTS, inputs)
+        *expected, ours = model.step(ours, model.embed(x), *taught)
         gap = np.abs(np.column_stack(answer) - np.column_stack(expected)).max()
         if not gap <= TOLERANCE:
             raise ModelError(f"the exported graph's answers differ from the model's by {gap:.2g}")
@@ -62,22 +73,26 @@ def _samples(model: Model, steps: int) -> NDArray[Any]:
 
 
 def _joined(embed: onnx.ModelProto, step: onnx.ModelProto) -> onnx.ModelProto:
-    """The backbone feeding the step, under the names that the step has alone."""
+    """The backbone feeding the step, with the inputs and outputs that the step has alone."""
     embed.ir_version = step.ir_version = max(embed.ir_version, step.ir_version)
     del embed.metadata_props[:], step.metadata_props[:]
+    names = [port.name for port in step.graph.input]
     try:
         joined = compose.merge_models(
             compose.add_prefix(embed, "embed/"),
             compose.add_prefix(step, "step/"),
             [("embed/features", "step/x")],
-            inputs=["step/state", "embed/x"],
         )
     except ValueError as error:
         raise ModelError(f"the backbone and the step cannot form one graph: {error}") from None
     graph = joined.graph
+    defaults = {value.name: value for value in graph.initializer}
     for port in graph.input:
         inner, port.name = port.name, port.name.partition("/")[2]
         graph.node.insert(0, helper.make_node("Identity", [port.name], [inner]))
+        if inner in defaults:  # which makes the input optional
+            defaults[inner].name = port.name
+    graph.input.sort(key=lambda port: names.index(port.name))
     for port in graph.output:
         inner, port.name = port.name, port.name.partition("/")[2]
         graph.node.append(helper.make_node("Identity", [inner], [port.name]))

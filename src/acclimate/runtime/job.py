@@ -1,29 +1,32 @@
 """`acclimate predict`: a whole data set in, one row a sample out."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from hashlib import file_digest, sha256
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from acclimate.data import Dataset, read_for
-from acclimate.errors import SampleError, SettingError
+from acclimate.errors import SettingError
 from acclimate.files import replacing
 from acclimate.messages import counted, listed
 from acclimate.model import Model
-from acclimate.runtime import records
-from acclimate.runtime.batch import Batch, stream_id
+from acclimate.runtime.batch import CANNOT_LEARN, Batch
 from acclimate.runtime.batching import Indices, Schedule
-from acclimate.runtime.engine import DAY
+from acclimate.runtime.engine import DAY, Engine, check_lifetimes
+from acclimate.runtime.history import History
+from acclimate.runtime.inputs import among, label_codes, stream_codes
 from acclimate.runtime.output import writer_for
 from acclimate.runtime.results import Results
-from acclimate.runtime.streams import Streams
+from acclimate.runtime.stores import open_store
+from acclimate.runtime.tally import Tally
 
 log = logging.getLogger(__name__)
 
 KEEP_JOBS = 30 * DAY
+KEPT_CLASSES = 32  # with more, a sample's receipt holds only what the output does
 
 
 def predict_file(
@@ -31,9 +34,13 @@ def predict_file(
     source: Path,
     out: Path,
     state: str | None,
-    job: str = "",
+    job: str | None = None,
     expire: float | None = None,
     threads: int | None = None,
+    *,
+    probabilities: bool = False,
+    learn: bool = False,
+    **file_options: Any,
 ) -> int:
     """Write the answers to `out`, and return the number of unusable samples.
 
@@ -41,17 +48,25 @@ def predict_file(
     rerun replays what an earlier run committed, whether that one crashed or finished.
     """
     write = writer_for(out)
+    check_lifetimes(expire, KEEP_JOBS)
     for path, role in (source, "the input"), (state, "the store"):
         if path and _same_file(out, Path(path)):
             raise SettingError(f"--out {out} is {role}; choose another file")
-    data = read_for(model.schema, source, labelled=False)
+    for option, value in ("--job", job), ("--expire", expire):
+        if value is not None and not state:
+            raise SettingError(f"{option} needs --state: without it, no stream outlasts the run")
+    if learn and not model.learns:
+        raise SettingError(f"--learn: {CANNOT_LEARN}")
+    data = read_for(model.schema, source, labelled=learn, **file_options)
     for surprise in _surprises(model, source, data):
         log.warning("warning: %s", surprise)
-    with (
-        replacing(out) as draft,
-        Streams(model, state, expire=expire, keep_keys=KEEP_JOBS, threads=threads) as streams,
-    ):
-        results = _answer(streams, data, state and f"{_input_digest(source, data)}/{job}")
+    # The draft comes first, so that no stream changes if the output cannot be written.
+    with replacing(out) as draft, closing(open_store(state)) as store:
+        brief = len(model.labels) > KEPT_CLASSES and not probabilities
+        engine = Engine(model, store, expire, KEEP_JOBS, threads, renew=True, brief=brief)
+        history = History(store, model, job or "", source, data) if state else None
+        results = Results(data, model.labels, probabilities)
+        _answer(engine, data, history, results)
         write(results.tables(), draft)
     log.info("Wrote %s to %s.", counted(len(data), "answer"), out)
     if results.errors:
@@ -63,7 +78,7 @@ def predict_file(
 def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
     yield from model.preprocessor.surprises(data)
     if source.is_dir() and set(data.names) <= set(model.labels):
-        [path] = data.take([0]).identity()["path"]
+        [path] = data.take([0]).identity().get("path", [""])
         if path.count("/") == 1:  # not an error, since streams and labels may both be numbered
             yield (
                 f"the folders {listed(data.names.tolist(), 3)} are taken for streams, but are "
@@ -71,65 +86,37 @@ def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
             )
 
 
-def _answer(streams: Streams, data: Dataset, job: str | None) -> Results:
-    model, bad_ids = streams.model, _bad_ids(data.names)
-    results, left = Results(data, model.labels), np.bincount(data.codes)
-    earlier, replayed = np.full(len(data.names), np.inf), []  # each stream's count before the job
+def _answer(engine: Engine, data: Dataset, history: History | None, results: Results) -> None:
+    model, left = engine.model, np.bincount(data.codes)
+    *_, bad_ids = stream_codes(data.names)
+    labels, bad_labels = label_codes(model, data.labels)
+    usable_ids = np.delete(data.names, list(bad_ids)).tolist()
+    tally = Tally(engine, data.names, usable_ids if history else [])
 
     def answer(rows: Indices) -> None:
-        codes = data.codes[rows]
-        x, errors = model.preprocessor.batch(data, rows)
-        for i in np.flatnonzero(np.isin(codes, list(bad_ids))).tolist():
-            errors.setdefault(i, bad_ids[codes[i]])
-        # The content is in the key because an image can change while the table or folder does not.
-        keys = {
-            i: f"{job}/{row}/{records.fingerprint(x[i]).hex()}"
-            for i, row in enumerate(rows.tolist() if job else ())
-        }
-        answers = streams.engine.answer(
-            Batch(data.names[codes], x, errors, keys, np.ones(len(rows), bool))
+        codes, (x, errors) = data.codes[rows], model.preprocessor.batch(data, rows)
+        batch = Batch(
+            data.names[codes],
+            x,
+            among(bad_labels, rows) | among(bad_ids, codes) | errors,
+            history.keys(rows, x) if history else {},
+            np.ones(len(rows), bool),
+            None if labels is None else labels[rows],
         )
+        answers = engine.answer(batch)
         results.add(rows, answers)
-        replayed.append(answers.replayed)
-        np.minimum.at(earlier, codes[answers.seen > 0], answers.seen[answers.seen > 0] - 1)
-        if not job:  # nothing outlives the run, so a finished stream need not take up memory
+        tally.add(codes, answers, history.counted(rows) if history else np.zeros(len(rows), bool))
+        if not history:  # nothing outlives the run, so a finished stream need not take up memory
             np.subtract.at(left, codes, 1)
             for stream in set(data.names[codes[left[codes] == 0]]):
-                streams.store.delete(stream)
+                engine.store.delete(stream)
 
-    Schedule(data.codes, data.times).run(model, streams.threads, answer)
-    if sum(replayed):
-        log.info(
-            "An earlier run on this input counted %s of its samples; they keep their answers and "
-            "do not count twice. To count the input again, name a new run with --job.",
-            f"{sum(replayed):,}",
-        )
-    held = earlier[np.isfinite(earlier) & (earlier > 0)]
-    if len(held) and (added := len(data) - len(results.errors) - sum(replayed)) > 0:
-        log.info(
-            "Continued %s that already held %s, and counted %s more in all. A row that was also "
-            "in an earlier input counts again.",
-            *(counted(len(held), "stream"), counted(int(held.sum()), "sample"), f"{added:,}"),
-        )
-    return results
-
-
-def _bad_ids(streams: Iterable[str]) -> dict[int, str]:
-    bad = {}
-    for slot, stream in enumerate(streams):
-        try:
-            stream_id(stream)
-        except SampleError as error:
-            bad[slot] = str(error)
-    return bad
-
-
-def _input_digest(source: Path, data: Dataset) -> str:
-    """Names a file by its bytes, and a folder by the paths of its images."""
-    if source.is_dir():
-        return sha256(ascii(data.identity()["path"]).encode()).hexdigest()
-    with source.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
+    if history:
+        history.save(KEEP_JOBS, finished=False)
+    Schedule(data.codes, data.times).run(model, engine.threads, answer)
+    if history:
+        history.save(KEEP_JOBS, finished=True)
+    tally.report(learn=labels is not None)
 
 
 def _same_file(a: Path, b: Path) -> bool:

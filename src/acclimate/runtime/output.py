@@ -45,7 +45,7 @@ def _write_text(blocks: Iterator[pa.Table], path: Path, separator: str) -> None:
         for block in blocks:
             header = block.column_names
             if not file.tell():
-                file.write(f"{separator.join(header)}\n".encode())
+                file.write(f"{separator.join(_name(n, separator) for n in header)}\n".encode())
             columns = [_for_text_file(column.combine_chunks()) for column in block.columns]
             # Arrow quotes all text or none, so ask for quotes only where some text needs them.
             texts = [column for column in columns if column.type == pa.string()]
@@ -56,6 +56,12 @@ def _write_text(blocks: Iterator[pa.Table], path: Path, separator: str) -> None:
                 quoting_style="needed" if quote else "none",
             )
             pyarrow.csv.write_csv(pa.table(columns, header), file, options)
+
+
+def _name(column: str, separator: str) -> str:
+    """One that holds a label starts with a prefix of ours, so it is never a formula."""
+    plain = set(column).isdisjoint(f'"\r\n{separator}')
+    return column if plain else '"' + column.replace('"', '""') + '"'
 
 
 def _for_text_file(column: pa.Array) -> pa.Array:

@@ -38,7 +38,12 @@ class Predictions(Sequence[Prediction]):
         self.weights = np.full(len(streams), np.nan, np.float32)
         self.seen = np.zeros(len(streams), np.int64)
         self.errors: dict[int, str] = {}  # by position
-        self.replayed = 0  # how many were answered from an idempotency key's receipt
+        self.replays = np.zeros(len(streams), bool)  # answered from an idempotency key's receipt
+        self.learned = 0  # the number of labels that were learned
+
+    @property
+    def replayed(self) -> int:
+        return int(np.count_nonzero(self.replays))
 
     def __repr__(self) -> str:
         return f"<Predictions: {len(self)} samples, {len(self.errors)} unusable>"
@@ -66,4 +71,5 @@ class Predictions(Sequence[Prediction]):
         self.weights[rows] = part.weights
         self.seen[rows] = part.seen
         self.errors |= {int(rows[i]): error for i, error in part.errors.items()}
-        self.replayed += part.replayed
+        self.replays[rows] = part.replays
+        self.learned += part.learned

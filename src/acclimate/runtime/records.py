@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from struct import Struct as Layout
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
@@ -16,12 +17,15 @@ from numpy.typing import NDArray
 from acclimate.errors import StoreError
 from acclimate.runtime.stores import Store
 
-FORMAT = 1
+FORMAT = 2  # the newest; an entry is written in the oldest that can hold it
 STATE, RECEIPT = "state/", "receipt/"
 
 # Each header is followed by float32 values. All is little-endian.
 _STATE = Layout("<IQd")  # format, samples seen, Unix time of the last; then the model's state
 _RECEIPT = Layout("<IQf16s")  # format, samples seen, weight, fingerprint; then the probabilities
+_RECEIPT_2 = Layout(
+    "<IQf16sii"
+)  # and then the label learned and the one class kept, or -1 for each
 _FLOAT = np.dtype("<f4")
 
 
@@ -30,25 +34,45 @@ def state_name(model: str) -> str:
 
 
 def pack_state(seen: int, state: NDArray[np.float32]) -> bytes:
-    return _STATE.pack(FORMAT, seen, time()) + state.astype(_FLOAT, copy=False).tobytes()
+    return _STATE.pack(1, seen, time()) + state.astype(_FLOAT, copy=False).tobytes()
 
 
 def unpack_state(record: bytes) -> tuple[int, NDArray[np.float32]]:
     return _header(_STATE, record)[1], np.frombuffer(record, _FLOAT, -1, _STATE.size)
 
 
-def receipt_name(model: str, key: str) -> str:
-    """A receipt holds the answer that was given to the sample sent under an idempotency key."""
-    return f"{RECEIPT}{model}/{_digest(str(key).encode()).hex()}"
+class Receipt(NamedTuple):
+    """The answer that was given to the sample sent under an idempotency key."""
+
+    seen: int
+    weight: float
+    sample: bytes  # its fingerprint
+    label: int  # that was learned from it, or -1
+    probabilities: NDArray[np.float32]
 
 
-def pack_receipt(seen: int, weight: float, sample: bytes, probabilities: NDArray[Any]) -> bytes:
-    return _RECEIPT.pack(FORMAT, seen, weight, sample) + probabilities.astype(_FLOAT).tobytes()
+def receipt_name(model: str, key: str, adapt: bool) -> str:
+    """The keys of labels that come by themselves are apart from those of predictions."""
+    return f"{RECEIPT}{model}/{'' if adapt else 'learn/'}{_digest(str(key).encode()).hex()}"
 
 
-def unpack_receipt(record: bytes) -> tuple[int, float, bytes, NDArray[np.float32]]:
-    _, seen, weight, sample = _header(_RECEIPT, record)
-    return seen, weight, sample, np.frombuffer(record, _FLOAT, -1, _RECEIPT.size)
+def pack_receipt(receipt: Receipt, brief: bool) -> bytes:
+    """A brief one keeps only the largest probability. The others come back as NaN."""
+    *header, label, probabilities = receipt
+    only = int(np.nanargmax(probabilities)) if brief else -1
+    values = (probabilities[only] if brief else probabilities).astype(_FLOAT).tobytes()
+    if label == only == -1:
+        return _RECEIPT.pack(1, *header) + values
+    return _RECEIPT_2.pack(2, *header, label, only) + values
+
+
+def unpack_receipt(record: bytes, classes: int) -> Receipt:
+    layout = _RECEIPT if record[0] == 1 else _RECEIPT_2
+    _, seen, weight, sample, label, only, *_ = *_header(layout, record), -1, -1
+    values = np.frombuffer(record, _FLOAT, -1, layout.size)
+    if only >= 0:
+        values = np.where(np.arange(classes) == only, values, np.nan)
+    return Receipt(seen, weight, sample, label, values)
 
 
 def fingerprint(prepared: NDArray[Any]) -> bytes:
@@ -71,8 +95,15 @@ class Holdings(Struct):
     idempotency_keys: int
 
 
+def forget(store: Store, stream: str) -> bool:
+    """Remove all that is held on this id or else, as files give ids in NFC, on that form of it."""
+    composed = normalize("NFC", stream)
+    return store.delete(stream) or (composed != stream and store.delete(composed))
+
+
 def holdings(store: Store, stream: str) -> Holdings | None:
-    if not (entries := store.entries(stream)):
+    """What is held on this id or else on its NFC form."""
+    if not (entries := store.entries(stream) or store.entries(stream := normalize("NFC", stream))):
         return None
     contexts = []
     for name, record in sorted(entries.items()):
@@ -83,9 +114,18 @@ def holdings(store: Store, stream: str) -> Holdings | None:
     return Holdings(stream, contexts, sum(name.startswith(RECEIPT) for name in entries))
 
 
+def under_other_models(store: Store, model: str, streams: list[str]) -> list[str]:
+    """Those that have a state, but none for this model."""
+    new = []
+    for start in range(0, len(streams), 1000):
+        keys = [(stream, state_name(model)) for stream in streams[start : start + 1000]]
+        new += [stream for (stream, _), held in zip(keys, store.get(keys), strict=True) if not held]
+    return [s for s in new if any(name.startswith(STATE) for name in store.entries(s))]
+
+
 def _header(layout: Layout, record: bytes) -> tuple[Any, ...]:
     fields = layout.unpack_from(record)
-    if fields[0] != FORMAT:
+    if fields[0] > FORMAT:
         raise StoreError(f"a stored stream has the newer format {fields[0]}; upgrade acclimate")
     return fields
 

@@ -1,21 +1,22 @@
 """A model and the state of its streams."""
 
 from collections.abc import Iterable
+from math import inf
 from os import PathLike
 from threading import Lock
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acclimate.data import Dataset
 from acclimate.data.sources.arrays import from_series
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
-from acclimate.runtime.batch import Batch, stream_id
-from acclimate.runtime.batching import Indices, Schedule, factorize
+from acclimate.runtime import records
+from acclimate.runtime.batch import Batch, label_index, stream_id
+from acclimate.runtime.batching import Indices, Schedule
 from acclimate.runtime.engine import DAY, Engine, check_lifetimes
-from acclimate.runtime.inputs import batches_of
+from acclimate.runtime.inputs import among, label_codes, prepared, stream_codes
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
 
@@ -24,9 +25,21 @@ class Streams:
     """Classifies the samples of any number of streams, and adapts to each. Threads may share it.
 
     `state` is a SQLite file or a `redis://` URL; without it, streams last as long as this object.
-    A stream with no sample for `expire` seconds starts afresh, and by default never does.
-    Idempotency keys are remembered for `keep_keys` seconds. `predict_many` shares many streams out
-    among up to `threads` threads; by default, one for each core, up to eight.
+    A stream with no sample or label for `expire` seconds is forgotten, and keeps that setting until
+    it is given another, or "never". Idempotency keys are remembered for `keep_keys` seconds.
+    `predict_many` and a backbone use up to `threads` threads; by default, one for each core.
+
+    >>> import acclimate
+    >>> x = np.random.default_rng(0).normal(size=(200, 4))
+    >>> data = {"x": x, "label": x[:, 0] > 0, "stream": np.arange(200) % 5}
+    >>> model = acclimate.fit(data, method="uncertainty", steps=5)
+    >>> with acclimate.Streams(model, state="streams.db") as streams:
+    ...     streams.predict("ana", x[0]).seen
+    ...     [answer.seen for answer in streams.predict_many(["ana", "ben", "ana"], x[1:4])]
+    ...     streams.forget("ana")
+    1
+    [2, 1, 3]
+    True
     """
 
     def __init__(
@@ -34,16 +47,17 @@ class Streams:
         model: Model | str | PathLike[str],
         state: str | PathLike[str] | None = None,
         *,
-        expire: float | None = None,
+        expire: float | Literal["never"] | None = None,
         keep_keys: float = DAY,
         threads: int | None = None,
     ) -> None:
         if threads is not None and threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
+        expire = inf if expire == "never" else expire
         check_lifetimes(expire, keep_keys)  # before a store is made
         self.threads = threads
         self.model = model = model if isinstance(model, Model) else load(model)
-        self.engine = Engine(model, open_store(state), expire, keep_keys)
+        self.engine = Engine(model, open_store(state), expire, keep_keys, threads)
         self.store = self.engine.store
 
     def __repr__(self) -> str:
@@ -61,16 +75,19 @@ class Streams:
         A call that repeats an idempotency `key` on the stream gets the first call's answer, and
         does not count again.
         """
-        if key is None:
-            return self.engine.answer_one(stream_id(stream), self.model.prepare(sample), True)
-        answer = self.predict_many([stream], [sample], keys=[key])[0]
-        if answer.error:
-            raise SampleError(answer.error)
-        return answer
+        return self._one(stream, sample, key, adapt=True)
 
     def peek(self, stream: str, sample: Any) -> Prediction:
         """What `predict` would answer, without adapting. `seen` leaves this sample out."""
-        return self.engine.answer_one(stream_id(stream), self.model.prepare(sample), False)
+        return self._one(stream, sample, None, adapt=False)
+
+    def learn(self, stream: str, sample: Any, label: Any, key: str | None = None) -> Prediction:
+        """Teach a stream the true label of a sample, whether or not that was answered before.
+
+        Returns what `peek` would have answered just before. `seen` does not change. A repeated
+        `key` counts once, and is apart from the keys of `predict`.
+        """
+        return self._one(stream, sample, key, adapt=False, label=label_index(self.model, label))
 
     def predict_many(
         self,
@@ -78,26 +95,37 @@ class Streams:
         samples: Iterable[Any] | Dataset,
         *,
         keys: Iterable[str | None] | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> Predictions:
         """As `predict` on each sample in turn, batched. One id stands for all the samples.
 
-        An unusable sample gets an answer with an `error`, and does not stop the rest. A dict holds
-        columns, as for `read`. A `Dataset` with times counts in their order.
+        Each of the `labels` is learned after its own sample's answer; `None` is no label. An
+        unusable sample, id or label gets an answer with an `error`, and does not stop the rest.
+        A dict holds columns, as for `read`. Samples that have times count in their order.
         """
-        count, prepare = batches_of(self.model, samples)
-        times = samples.times if isinstance(samples, Dataset) else None
+        count, prepare, times, untimed = prepared(self.model, samples)
         ids = [streams] * count if isinstance(streams, str | int) else _listed(streams)
-        keys = None if keys is None else _listed(keys)
-        for name, given in ("stream ids", ids), ("keys", keys):
+        keys, labels = (None if given is None else _listed(given) for given in (keys, labels))
+        for name, given in ("stream ids", ids), ("keys", keys), ("labels", labels):
             if given is not None and len(given) != count:
                 raise DataError(f"there are {count} samples and {len(given)} {name}")
-        names, codes = _coded(ids)
+        names, codes, refused = stream_codes(ids)
+        taught, unknown = label_codes(self.model, labels)
+        refused = unknown | untimed | refused
         answers, placing = Predictions(self.model.labels, names[codes]), Lock()
 
         def answer(rows: Indices) -> None:
             own = enumerate(keys[row] for row in rows.tolist()) if keys else ()
             keyed = {i: key for i, key in own if key is not None}
-            batch = Batch(answers.streams[rows], *prepare(rows), keyed, np.ones(len(rows), bool))
+            x, errors = prepare(rows)
+            batch = Batch(
+                answers.streams[rows],
+                x,
+                errors | among(refused, rows),
+                keyed,
+                np.ones(len(rows), bool),
+                None if taught is None else taught[rows],
+            )
             part = self.engine.answer(batch)
             with placing:
                 answers.place(rows, part)
@@ -107,23 +135,25 @@ class Streams:
 
     def forget(self, stream: str) -> bool:
         """Remove all that the store holds on a stream, for every model. True if there was any."""
-        return self.store.delete(stream_id(stream))
+        return records.forget(self.store, stream_id(stream))
 
     def close(self) -> None:
         self.store.close()
 
+    def _one(
+        self, stream: str, sample: Any, key: str | None, adapt: bool, label: int = -1
+    ) -> Prediction:
+        stream, x = stream_id(stream), self.model.prepare(sample)
+        if key is None:
+            return self.engine.answer_one(stream, x, adapt, label)
+        batch = Batch([stream], x[None], {}, {0: key}, np.array([adapt]), np.array([label]))
+        [answer] = self.engine.answer(batch)
+        if answer.error:
+            raise SampleError(answer.error)
+        return answer
+
 
 def _listed(cells: Any) -> list[Any]:
-    """As a list, since a Series indexes by label."""
+    """As a list, with `None` for what pandas holds as missing."""
     cells = from_series(cells) if hasattr(cells, "iloc") else cells
     return cells.tolist() if hasattr(cells, "tolist") else list(cells)
-
-
-def _coded(ids: list[Any]) -> tuple[NDArray[Any], Indices]:
-    """The streams that the ids name, and each id's index among them."""
-    try:
-        distinct, codes = factorize(ids)
-    except TypeError:  # one has no hash, and `stream_id` will say what it is
-        distinct, codes = ids, np.arange(len(ids))
-    names, streams = factorize(map(stream_id, distinct))
-    return np.array(names, object), streams[codes]

@@ -4,10 +4,10 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from acclimate.errors import SettingError
-from acclimate.runtime.stores.base import Change, Key, Store
+from acclimate.runtime.stores.base import RESERVED, Change, Key, Store
 from acclimate.runtime.stores.memory import MemoryStore
 
-__all__ = ["Change", "Key", "Store", "open_store"]
+__all__ = ["RESERVED", "Change", "Key", "Store", "is_file", "open_store"]
 
 
 def open_store(place: str | PathLike[str] | None, *, create: bool = True) -> Store:
@@ -15,7 +15,7 @@ def open_store(place: str | PathLike[str] | None, *, create: bool = True) -> Sto
     place = ":memory:" if place is None else fspath(place)
     if place == ":memory:":
         return MemoryStore()
-    if "://" not in place and not place.lower().startswith(("redis:", "rediss:")):
+    if is_file(place):
         from acclimate.runtime.stores.sqlite import SqliteStore
 
         return SqliteStore(Path(place), create=create)
@@ -27,3 +27,7 @@ def open_store(place: str | PathLike[str] | None, *, create: bool = True) -> Sto
     except ImportError as error:
         raise SettingError(f"a Redis store needs the `serve` extra: {error}") from None
     return RedisStore(place)
+
+
+def is_file(place: str) -> bool:
+    return "://" not in place and not place.lower().startswith(("redis:", "rediss:", ":memory:"))

@@ -10,7 +10,7 @@ Key = tuple[str, str]
 Change = tuple[Key, bytes | None, bytes, float | None]
 """A key, the value that it must still hold, its new value, and the seconds until that expires."""
 
-PROBE = ""  # no stream has an empty id
+RESERVED = ""  # for entries that belong to no stream, since none has an empty id
 PATIENCE = 5.0  # seconds to wait for a lock or a reply
 
 
@@ -28,8 +28,12 @@ class Store(ABC):
         """The values at one instant, with `None` for those that are absent or expired."""
 
     @abstractmethod
-    def swap(self, changes: Sequence[Change]) -> bool:
-        """Commit all the changes, or none if any key no longer holds the value expected."""
+    def swap(self, changes: Sequence[Change], expire: float | None = None) -> bool:
+        """Commit all the changes, or none if any key no longer holds the value expected.
+
+        `expire` sets how many seconds the changed streams last without a swap, after which all
+        their entries go together. Each keeps its setting until it is given another, or `inf`.
+        """
 
     @abstractmethod
     def entries(self, stream: str) -> dict[str, bytes]:
@@ -48,4 +52,4 @@ class Store(ABC):
 
     def check(self) -> None:
         """Raise `StoreError` unless a write commits: a full disk still answers reads."""
-        self.swap([((PROBE, token_hex(8)), None, b"ok", 0.001)])
+        self.swap([((RESERVED, token_hex(8)), None, b"ok", 0.001)])

@@ -1,0 +1,125 @@
+"""The inputs that `predict` has counted, so that a rerun, or a log that has grown, counts once.
+
+A sample's idempotency key names the first input that held it. What is kept here holds no id.
+"""
+
+from collections.abc import Iterator
+from hashlib import file_digest, sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from acclimate.data import Dataset
+from acclimate.model import Model
+from acclimate.runtime import records
+from acclimate.runtime.batching import Indices
+from acclimate.runtime.stores import RESERVED, Store
+
+TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log"}
+
+
+class Input(msgspec.Struct):
+    samples: int
+    size: int  # in bytes, of what `_content` gives
+    digest: str  # of those bytes
+    prefix: str | None  # the name of the longest earlier input that it starts with
+    finished: bool = False
+
+
+class History:
+    """An input, and the earlier ones of the same model and job that it starts with."""
+
+    def __init__(self, store: Store, model: Model, job: str, source: Path, data: Dataset) -> None:
+        self._store, self._job = store, job
+        self._folder = f"input/{model.id}/{sha256(ascii(job).encode()).hexdigest()[:32]}/"
+        known = {
+            name.removeprefix(self._folder): msgspec.json.decode(record, type=Input)
+            for name, record in store.entries(RESERVED).items()
+            if name.startswith(self._folder)
+        }
+        order = np.argsort(_last_rows(data), kind="stable")  # a longer log adds only to its end
+        digests = _digests(_content(model, source, data, order), {i.size for i in known.values()})
+        size = max(digests)
+        name: str | None = _name(source, data) or digests[size]
+        prefixes = [n for n, each in known.items() if digests.get(each.size) == each.digest]
+        longest = max(prefixes, key=lambda n: known[n].size, default=None)
+        known.setdefault(name or "", Input(len(data), size, digests[size], longest))
+
+        self._inputs: dict[str, Input] = {}  # from this one back to the first
+        while name in known:
+            self._inputs[name] = known.pop(name)
+            name = self._inputs[name].prefix
+        self._names = list(self._inputs)[::-1]
+        self._ends = np.array([self._inputs[name].samples for name in self._names[:-1]])
+        self._counted = max((i.samples for i in self._inputs.values() if i.finished), default=0)
+        order[: self._inputs[self._names[0]].samples].sort()  # the first input's, by their rows
+        self._numbers = np.argsort(order)
+
+    def keys(self, rows: Indices, x: NDArray[Any]) -> dict[int, str]:
+        # The content is in the key because an image can change while the table or folder does not.
+        numbers = self._numbers[rows]
+        inputs = np.searchsorted(self._ends, numbers, "right").tolist()
+        return {
+            i: f"{self._names[k]}/{self._job}/{number}/{records.fingerprint(x[i]).hex()}"
+            for i, (k, number) in enumerate(zip(inputs, numbers.tolist(), strict=True))
+        }
+
+    def counted(self, rows: Indices) -> NDArray[np.bool_]:
+        """Whether a run that finished had each of these samples."""
+        return self._numbers[rows] < self._counted
+
+    def save(self, lifetime: float, *, finished: bool) -> None:
+        self._inputs[self._names[-1]].finished |= finished
+        keys = [(RESERVED, self._folder + name) for name in self._inputs]
+        values = list(map(msgspec.json.encode, self._inputs.values()))
+        while not self._store.swap(
+            [(*each, lifetime) for each in zip(keys, self._store.get(keys), values, strict=True)]
+        ):
+            pass
+
+
+def _last_rows(data: Dataset) -> NDArray[Any]:
+    """Where each sample ends in the source."""
+    rows = getattr(data.origin.store, "rows", None)
+    return rows(data.positions).max(1) if callable(rows) else data.positions
+
+
+def _name(source: Path, data: Dataset) -> str | None:
+    """A file is named by its bytes, and a folder of images by their paths."""
+    if source.is_dir():
+        paths = data.identity().get("path")
+        return sha256(ascii(paths).encode()).hexdigest() if paths else None
+    with source.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _content(model: Model, source: Path, data: Dataset, order: Indices) -> Iterator[bytes]:
+    """Bytes that only get longer as rows are added: a text file's own, or else its samples'."""
+    if source.is_file() and source.suffix.lower() in TEXT_SUFFIXES:
+        with source.open("rb") as file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+    elif source.is_dir() and (paths := data.identity().get("path")):
+        yield from (ascii(path).encode() for path in paths)
+    else:
+        for rows in np.split(order, range(256, len(order), 256)):
+            x, _ = model.preprocessor.batch(data, rows)
+            times = [None] * len(rows) if data.times is None else data.times[rows].tolist()
+            for sample, *about in zip(x, data.names[data.codes[rows]], times, strict=True):
+                yield ascii(about).encode() + sample.tobytes()
+
+
+def _digests(blocks: Iterator[bytes], sizes: set[int]) -> dict[int, str]:
+    """The digest of all the bytes and of the first so many, for each of `sizes` that they reach."""
+    hashed, digests, done, wanted = sha256(), {}, 0, sorted(sizes, reverse=True)
+    for block in blocks:
+        rest = memoryview(block)
+        while wanted and (cut := wanted[-1] - done) <= len(rest):
+            hashed.update(rest[:cut])
+            rest, done = rest[cut:], wanted.pop()
+            digests[done] = hashed.hexdigest()
+        hashed.update(rest)
+        done += len(rest)
+    return digests | {done: hashed.hexdigest()}
