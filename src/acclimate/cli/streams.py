@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
+from acclimate.cli.options import ModelFolder
 from acclimate.errors import SettingError
 
 if TYPE_CHECKING:
@@ -76,6 +77,30 @@ def delete(stream: Id, state: State) -> None:
     with _opened(state) as store:
         held = forget(store, stream_id(stream))
     log.info("Deleted %r." if held else "Nothing was held on %r.", stream)
+
+
+@streams.command()
+def health(model: ModelFolder, state: State) -> None:
+    """Print each stream's confidence, accuracy on its labels, and alerts, the worst first."""
+    from acclimate.model import load
+    from acclimate.model.health import worst_first
+    from acclimate.runtime.health import healths
+
+    with _opened(state) as store:
+        found = list(healths(load(model), store, store.streams()))
+    if not found:
+        raise SettingError(f"{store.place} holds no stream of the model {model}")
+    found.sort(key=lambda pair: (worst_first(pair[1]), pair[0]))
+    rows = [("stream", "confidence", "accuracy", "labels", "alerts")]
+    for stream, each in found:
+        confidence, accuracy = (
+            "-" if s is None else f"{s:.1%}" for s in (each.confidence, each.accuracy)
+        )
+        alerts = "; ".join(alert.message for alert in each.alerts)
+        rows.append((_shown(stream), confidence, accuracy, str(each.labelled), alerts))
+    width = min(40, max(len(row[0]) for row in rows))
+    for row in rows:
+        print("{:{width}}  {:>10}  {:>8}  {:>6}  {}".format(*row, width=width).rstrip())
 
 
 @streams.command()

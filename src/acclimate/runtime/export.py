@@ -32,6 +32,7 @@ def export(model: Model, out: Path) -> None:
         "acclimate_format": FORMAT,
         "model": model.id,
         "labels": model.labels,
+        "learns": model.learns,
         "state_size": model.state_size,
         "preprocessor": model.preprocessor,
         "schema": model.schema,

@@ -40,7 +40,7 @@ class History:
             for name, record in store.entries(RESERVED).items()
             if name.startswith(self._folder)
         }
-        order = np.argsort(_last_rows(data), kind="stable")  # a longer log adds only to its end
+        order = np.argsort(data.last_rows(), kind="stable")  # a longer log adds only to its end
         digests = _digests(_content(model, source, data, order), {i.size for i in known.values()})
         size = max(digests)
         name: str | None = _name(source, data) or digests[size]
@@ -79,12 +79,6 @@ class History:
             [(*each, lifetime) for each in zip(keys, self._store.get(keys), values, strict=True)]
         ):
             pass
-
-
-def _last_rows(data: Dataset) -> NDArray[Any]:
-    """Where each sample ends in the source."""
-    rows = getattr(data.origin.store, "rows", None)
-    return rows(data.positions).max(1) if callable(rows) else data.positions
 
 
 def _name(source: Path, data: Dataset) -> str | None:

@@ -57,7 +57,7 @@ def predict_file(
             raise SettingError(f"{option} needs --state: without it, no stream outlasts the run")
     if learn and not model.learns:
         raise SettingError(f"--learn: {CANNOT_LEARN}")
-    data = read_for(model.schema, source, labelled=learn, **file_options)
+    data = read_for(model.schema, source, labelled=learn, strict=False, **file_options)
     for surprise in _surprises(model, source, data):
         log.warning("warning: %s", surprise)
     # The draft comes first, so that no stream changes if the output cannot be written.

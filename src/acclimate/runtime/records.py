@@ -3,8 +3,10 @@
 Both kinds of entry are named after the model that made them, and no other model reads them.
 """
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import islice
 from struct import Struct as Layout
 from time import time
 from typing import Any, NamedTuple
@@ -95,15 +97,21 @@ class Holdings(Struct):
     idempotency_keys: int
 
 
+def spellings(stream: str) -> list[str]:
+    """The ids under which to look for a stream: the exact one, then NFC, as files give them."""
+    return list(dict.fromkeys([stream, normalize("NFC", stream)]))
+
+
 def forget(store: Store, stream: str) -> bool:
-    """Remove all that is held on this id or else, as files give ids in NFC, on that form of it."""
-    composed = normalize("NFC", stream)
-    return store.delete(stream) or (composed != stream and store.delete(composed))
+    """Remove all that is held on a stream. True if there was any."""
+    return any(map(store.delete, spellings(stream)))
 
 
 def holdings(store: Store, stream: str) -> Holdings | None:
-    """What is held on this id or else on its NFC form."""
-    if not (entries := store.entries(stream) or store.entries(stream := normalize("NFC", stream))):
+    for spelling in spellings(stream):
+        if entries := store.entries(spelling):
+            break
+    else:
         return None
     contexts = []
     for name, record in sorted(entries.items()):
@@ -111,15 +119,21 @@ def holdings(store: Store, stream: str) -> Holdings | None:
             _, seen, updated = _header(_STATE, record)
             when = datetime.fromtimestamp(int(updated), UTC)
             contexts.append(Context(name.removeprefix(STATE), seen, when))
-    return Holdings(stream, contexts, sum(name.startswith(RECEIPT) for name in entries))
+    return Holdings(spelling, contexts, sum(name.startswith(RECEIPT) for name in entries))
 
 
-def under_other_models(store: Store, model: str, streams: list[str]) -> list[str]:
+def states(store: Store, model: str, streams: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
+    """Each stream with its record for a model, read a page at a time."""
+    streams = iter(streams)
+    while page := list(islice(streams, 1000)):
+        yield from zip(
+            page, store.get([(stream, state_name(model)) for stream in page]), strict=True
+        )
+
+
+def under_other_models(store: Store, model: str, streams: Iterable[str]) -> list[str]:
     """Those that have a state, but none for this model."""
-    new = []
-    for start in range(0, len(streams), 1000):
-        keys = [(stream, state_name(model)) for stream in streams[start : start + 1000]]
-        new += [stream for (stream, _), held in zip(keys, store.get(keys), strict=True) if not held]
+    new = (stream for stream, record in states(store, model, streams) if not record)
     return [s for s in new if any(name.startswith(STATE) for name in store.entries(s))]
 
 

@@ -12,10 +12,12 @@ from acclimate.data import Dataset
 from acclimate.data.sources.arrays import from_series
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
+from acclimate.model.health import Health
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch, label_index, stream_id
 from acclimate.runtime.batching import Indices, Schedule
 from acclimate.runtime.engine import DAY, Engine, check_lifetimes
+from acclimate.runtime.health import stream_health
 from acclimate.runtime.inputs import among, label_codes, prepared, stream_codes
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
@@ -132,6 +134,12 @@ class Streams:
 
         Schedule(codes, times).run(self.model, self.threads, answer)
         return answers
+
+    def health(self, stream: str) -> Health:
+        """A stream's recent `confidence`, its `accuracy` on the labels so far, and its `alerts`."""
+        if health := stream_health(self.model, self.store, stream_id(stream)):
+            return health
+        raise DataError(f"model {self.model.id} has had no sample of the stream {stream!r}")
 
     def forget(self, stream: str) -> bool:
         """Remove all that the store holds on a stream, for every model. True if there was any."""

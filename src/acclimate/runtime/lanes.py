@@ -1,3 +1,0 @@
-from acclimate.model.model import cores
-
-__all__ = ["cores"]
