@@ -7,6 +7,8 @@ SUITE is a folder of tables (.parquet) and of windows or vectors (.npz), as docs
 
 import argparse
 import time
+from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,7 @@ FAULTS = {
     "Times 5": lambda values: values * 5,
     "Over 5": lambda values: values / 5,
 }
+HEADINGS = [*FAULTS, "All columns"]
 
 
 def folds(names, inner):
@@ -38,8 +41,7 @@ def folds(names, inner):
 
 
 def with_fault(columns, features, streams, fault):
-    """The fault in every feature from each stream's middle on. The monitor judges each column
-    alone, so that is the same as trying one at a time."""
+    """The fault in every feature at once, from each stream's middle on."""
     faulty = {name: values.copy() for name, values in columns.items()}
     for name in features:
         if fault == "Frozen" or faulty[name].dtype.kind == "f":
@@ -51,18 +53,32 @@ def with_fault(columns, features, streams, fault):
     return faulty
 
 
-def alerts(monitor, config, x, streams):
-    """For each stream, whether each column had an alert after each sample."""
+def histories(monitor, x, streams):
+    """Each stream's state after each of its samples."""
     longest = max(map(len, streams))
     padded = torch.from_numpy(x[np.stack([np.resize(rows, longest) for rows in streams], 1)])
-    state, ones = torch.zeros(len(streams), monitor.state_size), torch.ones(len(streams), 1)
-    raised = []
+    states, ones = [torch.zeros(len(streams), monitor.state_size)], torch.ones(len(streams), 1)
     for samples in padded:
-        state = monitor(state, samples, ones, 0 * ones, ones)
-        kinds = find_alerts(config, Statistics.of(config, state.numpy()))
-        raised.append(np.any(list(kinds.values()), axis=0))
-    raised = np.stack(raised, axis=1)
-    return [each[: len(rows)] for each, rows in zip(raised, streams, strict=True)]
+        states.append(monitor(states[-1], samples, ones, 0 * ones, ones))
+    states = torch.stack(states[1:], 1).numpy()
+    return [own[: len(rows)] for own, rows in zip(states, streams, strict=True)]
+
+
+def alerts(config, states):
+    """For each kind of alert, the columns that had one in any of these states."""
+    kinds = find_alerts(config, Statistics.of(states, len(config.distance)))
+    return {kind: raised.any(0) for kind, raised in kinds.items()}
+
+
+def named(config, sound, faulty):
+    """Whether each column is named when it alone is faulty. A column's statistics depend on no
+    other, so its faulty ones are put among the sound. A fault that changes no value, as in a
+    column of zeros or of gaps, is left out."""
+    count = len(config.distance)
+    for k in np.flatnonzero((sound[:, :count] != faulty[:, :count]).any(0)):
+        states = sound.copy()
+        states[:, k : 4 * count : count] = faulty[:, k : 4 * count : count]
+        yield any(columns[k] for columns in alerts(config, states).values())
 
 
 def load(path):
@@ -70,7 +86,10 @@ def load(path):
         return dict(np.load(path))
     frame = pd.read_parquet(path)
     numbers = frame.select_dtypes("number").columns.difference(["time", "label", "stream"])
-    return {c: frame[c].to_numpy(float if c in numbers else object) for c in frame}
+    return {
+        c: frame[c].to_numpy(*((float, False, np.nan) if c in numbers else (object, False, None)))
+        for c in frame
+    }
 
 
 def measure(path, inner):
@@ -84,7 +103,7 @@ def measure(path, inner):
         )
         for fault in FAULTS
     }
-    named, false_alerts, seconds = {fault: [] for fault in FAULTS}, [], []
+    found, kinds, seconds = defaultdict(list), [], []
     for training, held_out in folds(sorted(by_stream), inner):
         preprocessor = fit_preprocessor(data.take(np.isin(data.streams, training)))
         x = prepare_all(preprocessor, data)
@@ -93,21 +112,19 @@ def measure(path, inner):
         monitor, config = fit_monitor(samples, preprocessor, 0)
         seconds.append(time.process_time() - start)
         streams = [by_stream[name] for name in held_out]
-        false_alerts += [each.any() for each in alerts(monitor, config, x, streams)]
+        sound = histories(monitor, x, streams)
+        kinds += [{k for k, raised in alerts(config, own).items() if raised.any()} for own in sound]
         for fault in FAULTS:
-            changed = prepare_all(preprocessor, faulty[fault])
-            for rows, raised in zip(
-                streams, alerts(monitor, config, changed, streams), strict=True
-            ):
-                span = slice(len(rows) // 2, len(rows) // 2 + WITHIN)
-                before, after = (
-                    monitor.signals(torch.from_numpy(each[rows[span]]))[0] for each in (x, changed)
+            changed = histories(monitor, prepare_all(preprocessor, faulty[fault]), streams)
+            for before, after in zip(sound, changed, strict=True):
+                span = slice(len(before) // 2, len(before) // 2 + WITHIN)
+                noticed = any(map(np.any, alerts(config, after[span]).values()))
+                found[fault] += (
+                    named(config, before[span], after[span]) if config.columns else [noticed]
                 )
-                # A fault that changes no value, as in a column of zeros or of gaps, is none.
-                real = (before != after).any(0).numpy()[: raised.shape[1]]
-                named[fault] += raised[span].any(0)[real].tolist()
-    rates = [100 * np.mean(each) for each in named.values()]
-    return rates, sum(false_alerts), len(false_alerts), max(seconds)
+                if fault != "Frozen":
+                    found["All columns"].append(noticed)
+    return [100 * np.mean(found[name]) for name in HEADINGS], kinds, max(seconds)
 
 
 def main():
@@ -116,18 +133,21 @@ def main():
     parser.add_argument("--inner", action="store_true", help="score within the training folds")
     arguments = parser.parse_args()
 
-    def row(name, rates, alerted, streams, seconds):
+    def row(name, rates, kinds, seconds):
         figures = " | ".join(f"{rate:.0f}" for rate in rates)
-        print(f"| {name} | {figures} | {alerted} of {streams} | {seconds:.2f} |", flush=True)
+        counts = Counter(kind for each in kinds for kind in each)
+        which = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
+        alerted = f"{sum(map(bool, kinds))} of {len(kinds)}" + (f" ({which})" if which else "")
+        print(f"| {name} | {figures} | {alerted} | {seconds:.2f} |", flush=True)
 
-    print(f"| Set | {' | '.join(FAULTS)} | Sound streams with an alert | Seconds to fit |")
-    print("|---" * (len(FAULTS) + 3) + "|")
+    print(f"| Set | {' | '.join(HEADINGS)} | Sound streams with an alert | Seconds to fit |")
+    print("|---" * (len(HEADINGS) + 3) + "|")
     results = []
     for path in sorted([*arguments.suite.glob("*.parquet"), *arguments.suite.glob("*.npz")]):
         results.append(measure(path, arguments.inner))
         row(f"`{path.stem}`", *results[-1])
-    rates, alerted, streams, seconds = zip(*results, strict=True)
-    row("All", np.mean(rates, axis=0), sum(alerted), sum(streams), max(seconds))
+    rates, kinds, seconds = zip(*results, strict=True)
+    row("All", np.mean(rates, axis=0), list(chain(*kinds)), max(seconds))
 
 
 if __name__ == "__main__":

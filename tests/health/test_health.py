@@ -204,7 +204,7 @@ def test_the_worst_come_first():
         return Health(confidence=confidence, accuracy=accuracy, labelled=0, alerts=raised)
 
     order = [health(2), health(1), health(accuracy=0.0), health(confidence=0.6), health()]
-    assert sorted(reversed(order), key=worst_first) == order
+    assert sorted(order[::-1], key=worst_first) == order
 
 
 def test_a_model_without_a_monitor_has_no_health_and_keeps_its_encoding(monitored):

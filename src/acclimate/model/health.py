@@ -26,7 +26,7 @@ class Alert(Struct, frozen=True):
 class Health(Struct, frozen=True, kw_only=True):
     """Shares are from 0 to 1, and `None` until there is a sample or a label to take them from."""
 
-    confidence: float | None  # of about the last 20 answers
+    confidence: float | None  # of about the last 25 answers
     accuracy: float | None  # on the labels so far, each judged before it was learned
     labelled: int
     alerts: tuple[Alert, ...]
@@ -35,7 +35,7 @@ class Health(Struct, frozen=True, kw_only=True):
 class Statistics(NamedTuple):
     """The monitor's state for N streams, as arrays or tensors. Its order is a lasting format."""
 
-    # N x columns. A level is a value's log magnitude, scaled so that training's mean is 0.
+    # N x columns. A level is a value's log magnitude less training's mean, softly bounded.
     last: Any  # value
     run: Any  # samples in a row that had it
     recent: Any  # a sum of levels in which the latest count most
@@ -51,16 +51,16 @@ class Statistics(NamedTuple):
         return [columns] * 4 + [1] * 4
 
     @classmethod
-    def of(cls, config: HealthConfig, states: NDArray[Any]) -> Self:
-        ends = config.offset + np.cumsum([0, *cls.widths(len(config.usual_value))])
-        return cls(*np.split(states, ends, axis=1)[1:-1])
+    def of(cls, states: NDArray[Any], columns: int, offset: int = 0) -> Self:
+        ends = offset + np.cumsum([0, *cls.widths(columns)])
+        return cls(*np.split(states, ends, axis=-1)[1:-1])
 
 
 def health_of(manifest: Manifest, state: NDArray[Any]) -> Health | None:
     """The health in one stream's state, or `None` if the model keeps none."""
     if (config := manifest.health) is UNSET:
         return None
-    stats = Statistics.of(config, state.reshape(1, -1))
+    stats = Statistics.of(state.reshape(1, -1), len(config.distance), config.offset)
     seen, labelled = stats.seen.item(), stats.labelled.item()
     confidence = _mean(stats.confidence, config.recent_decay, stats.seen).item()
     return Health(
@@ -79,7 +79,8 @@ def count_alerts(manifest: Manifest, states: NDArray[Any]) -> dict[AlertKind, in
     """How many of these streams have an alert of each kind."""
     counts = dict.fromkeys(ALERT_KINDS, 0)
     if (config := manifest.health) is not UNSET and len(states):
-        for kind, raised in find_alerts(config, Statistics.of(config, states)).items():
+        stats = Statistics.of(states, len(config.distance), config.offset)
+        for kind, raised in find_alerts(config, stats).items():
             counts[kind] = int(raised.any(axis=1).sum())
     return counts
 
@@ -95,23 +96,21 @@ def find_alerts(config: HealthConfig, stats: Statistics) -> dict[AlertKind, NDAr
     absent, usual = stats.last == MISSING, stats.last == np.float32(config.usual_value)
     limit = np.select([absent, usual], [config.missing_run, config.usual_run], config.other_run)
     stuck = (stats.run >= limit) & ~((stats.run == stats.seen) & config.may_be_constant)
-    distance, change = departures(
-        stats.recent, stats.past, stats.seen, config.recent_decay, config.past_decay
-    )
-    far = distance > config.far_from_training
+    # The sum starts at training's level, which keeps a few odd first samples from looking far.
+    far = np.abs(stats.recent) > config.distance
     if not config.columns:
         return {"unfamiliar": (stuck | far).any(axis=1, keepdims=True)}
-    shifted = far & (change > config.far_from_past) & ~stuck
+    change = change_of(stats, config.recent_decay, config.past_decay)
+    size, unexplained = np.abs(change), np.sign(change) * (change @ config.residual_matrix)
+    telling = (size > config.change) | (unexplained > config.unexplained_change)
+    shifted = far & (size > config.least_change) & telling & ~stuck
     return {"frozen": stuck & ~absent, "missing": stuck & absent, "shifted": shifted}
 
 
-def departures(
-    recent: Floats, past: Floats, seen: Floats, recent_decay: float, past_decay: float
-) -> tuple[Floats, Floats]:
-    """How far the recent levels are from training's, and from the stream's own past."""
-    change = _mean(recent, recent_decay, seen) - _mean(past, past_decay, seen)
-    # The sum starts at training's mean, which keeps a few odd first samples from looking far.
-    return np.abs(recent), np.abs(change) * (seen >= WARM_UP)
+def change_of(stats: Statistics, recent_decay: float, past_decay: float) -> Floats:
+    """Each column's recent level less that of the stream's own past."""
+    recent = _mean(stats.recent, recent_decay, stats.seen)
+    return (recent - _mean(stats.past, past_decay, stats.seen)) * (stats.seen >= WARM_UP)
 
 
 def _mean(total: Floats, decay: float, seen: Floats) -> Floats:
