@@ -28,7 +28,7 @@ FAULTS = {
     "Times 5": lambda values: values * 5,
     "Over 5": lambda values: values / 5,
 }
-HEADINGS = [*FAULTS, "All columns"]
+HEADINGS = [*FAULTS, "All columns", "Wrong column"]
 
 
 def folds(names, inner):
@@ -71,14 +71,18 @@ def alerts(config, states):
 
 
 def named(config, sound, faulty):
-    """Whether each column is named when it alone is faulty. A column's statistics depend on no
-    other, so its faulty ones are put among the sound. A fault that changes no value, as in a
-    column of zeros or of gaps, is left out."""
+    """Whether each column is named when it alone is faulty, and whether a sound one is too.
+
+    A column's statistics depend on no other, so its faulty ones are put among the sound. A fault
+    that changes no value, as in a column of zeros or of gaps, is left out.
+    """
     count = len(config.distance)
+    anyway = np.any(list(alerts(config, sound).values()), axis=0)
     for k in np.flatnonzero((sound[:, :count] != faulty[:, :count]).any(0)):
         states = sound.copy()
         states[:, k : 4 * count : count] = faulty[:, k : 4 * count : count]
-        yield any(columns[k] for columns in alerts(config, states).values())
+        raised = np.any(list(alerts(config, states).values()), axis=0)
+        yield raised[k], np.delete(raised & ~anyway, k).any()
 
 
 def load(path):
@@ -119,9 +123,10 @@ def measure(path, inner):
             for before, after in zip(sound, changed, strict=True):
                 span = slice(len(before) // 2, len(before) // 2 + WITHIN)
                 noticed = any(map(np.any, alerts(config, after[span]).values()))
-                found[fault] += (
-                    named(config, before[span], after[span]) if config.columns else [noticed]
-                )
+                alone = named(config, before[span], after[span])
+                for right, wrong in alone if config.columns else [(noticed, False)]:
+                    found[fault].append(right)
+                    found["Wrong column"].append(wrong)
                 if fault != "Frozen":
                     found["All columns"].append(noticed)
     return [100 * np.mean(found[name]) for name in HEADINGS], kinds, max(seconds)

@@ -157,6 +157,23 @@ def test_an_alert_ends_with_its_fault_and_a_spike_or_a_steady_offset_raises_none
     assert not any(count_alerts(model.manifest, np.concatenate(history[:, 1:])).values())
 
 
+def seasons(streams, seed=0):
+    """Three readings that rise and fall together by more than fivefold."""
+    rng = np.random.default_rng(seed)
+    phase = rng.uniform(0, 7, (streams, 1)) + np.arange(LENGTH) / 60
+    season = 1.2 * np.sin(phase).ravel()
+    return ids(streams) | {name: rng.lognormal(season, 0.2) for name in "abc"}
+
+
+def test_a_change_that_other_columns_share_is_no_fault_and_one_of_its_own_is():
+    model, columns = Monitored(seasons(30)), seasons(20, seed=1)
+    assert count_alerts(model.manifest, np.concatenate(model.states(columns)))["shifted"] == 0
+    columns["b"].reshape(20, LENGTH)[:, MIDDLE:] *= 5
+    found = [model.alerts(state) for state in model.states(columns)[MIDDLE + 49]]
+    assert {alert for alerts in found for alert in alerts} == {("shifted", "b")}
+    assert sum(map(len, found)) >= 8  # the rest have moved towards training's level
+
+
 def test_channels_are_named_and_alerts_are_counted_by_stream(monitored):
     model, columns = monitored[windows], windows(3, seed=2)
     x = columns["x"].reshape(3, LENGTH, 3, -1)
@@ -204,7 +221,7 @@ def test_the_worst_come_first():
         return Health(confidence=confidence, accuracy=accuracy, labelled=0, alerts=raised)
 
     order = [health(2), health(1), health(accuracy=0.0), health(confidence=0.6), health()]
-    assert sorted(order[::-1], key=worst_first) == order
+    assert sorted([order[k] for k in (4, 2, 0, 3, 1)], key=worst_first) == order
 
 
 def test_a_model_without_a_monitor_has_no_health_and_keeps_its_encoding(monitored):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.samples import EMBED_BATCH, Samples
+from acclimate.data.samples import EMBED_BATCH, Ints, Samples
 from acclimate.data.scratch import on_disk
 from acclimate.evaluation.noise import CORRUPTED, corrupt
-from acclimate.evaluation.plan import Condition, Ints, Plan, starts
+from acclimate.evaluation.plan import Condition, Plan, starts
 from acclimate.evaluation.predictor import AnyPredictor, predict_episodes
 
 BATCH_EPISODES = 64

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from acclimate.evaluation.plan import Ints
+from acclimate.data.samples import Ints
 
 CONFUSION_CLASSES = 20
 

@@ -48,6 +48,9 @@ def paired_gain(
 
     The bootstrap follows skew but is too narrow with few streams, so each end of the interval is
     the further of the bootstrap's and Student's t's.
+
+    >>> print(paired_gain({"a": 91, "b": 82, "c": 73}, {"a": 90, "b": 80, "c": 70}))
+    +2.00 (-0.48 to +4.48)
     """
     from scipy import stats  # slow to import, and a lone model needs no interval
 

@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from acclimate.data.samples import Ints
 from acclimate.errors import DataError
 from acclimate.evaluation.batching import Answers
 from acclimate.evaluation.classes import Baseline, Confusion, baseline, confusion
 from acclimate.evaluation.gain import Gain, paired_gain
-from acclimate.evaluation.plan import Condition, Ints
+from acclimate.evaluation.plan import Condition
 
 CURVE_POINTS = 100
 RELIABILITY_BINS = 15

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.evaluation.plan import Condition, Ints
+from acclimate.data.samples import Ints
+from acclimate.evaluation.plan import Condition
 
 CORRUPTED = Condition.NOISY, Condition.NOISE, Condition.BLANK
 SPIKE = 3.0  # salt and pepper for numbers, which are prepared to about unit spread

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from acclimate.data.samples import Ints
 from acclimate.errors import SettingError
-from acclimate.evaluation.plan import Condition, Ints, Plan, owners, pieces, positions, starts
+from acclimate.evaluation.plan import Condition, Plan, owners, pieces, positions, starts
 
 EPISODE = 50
 CYCLE_CLEAN, CYCLE_NOISY = 10, 3

@@ -15,6 +15,7 @@ ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 
 MISSING = 1024.0  # stands for a missing value, and is beyond any prepared one
 WARM_UP = 10  # samples before a mean is judged
+MOST_CULPRITS = 4
 
 
 class Alert(Struct, frozen=True):
@@ -93,7 +94,7 @@ def worst_first(health: Health) -> tuple[int, float]:
 
 def find_alerts(config: HealthConfig, stats: Statistics) -> dict[AlertKind, NDArray[np.bool_]]:
     """For each kind, which stream has it in which column. A column has one kind at most."""
-    absent, usual = stats.last == MISSING, stats.last == np.float32(config.usual_value)
+    absent, usual = stats.last == MISSING, stats.last == np.array(config.usual_value, np.float32)
     limit = np.select([absent, usual], [config.missing_run, config.usual_run], config.other_run)
     stuck = (stats.run >= limit) & ~((stats.run == stats.seen) & config.may_be_constant)
     # The sum starts at training's level, which keeps a few odd first samples from looking far.
@@ -101,10 +102,23 @@ def find_alerts(config: HealthConfig, stats: Statistics) -> dict[AlertKind, NDAr
     if not config.columns:
         return {"unfamiliar": (stuck | far).any(axis=1, keepdims=True)}
     change = change_of(stats, config.recent_decay, config.past_decay)
-    size, unexplained = np.abs(change), np.sign(change) * (change @ config.residual_matrix)
-    telling = (size > config.change) | (unexplained > config.unexplained_change)
+    size = np.abs(change)
+    telling = (size > config.change) | _unexplained(config, change)
     shifted = far & (size > config.least_change) & telling & ~stuck
     return {"frozen": stuck & ~absent, "missing": stuck & absent, "shifted": shifted}
+
+
+def _unexplained(config: HealthConfig, change: Floats) -> NDArray[np.bool_]:
+    """The columns whose change the others do not account for. A fault also upsets what is expected
+    of related columns, so the likeliest culprit is corrected before the next is sought."""
+    found, corrected = np.zeros(change.shape, bool), change.copy()
+    for _ in range(MOST_CULPRITS):
+        residual = corrected @ config.residual_matrix
+        excess = residual / config.unexplained_change
+        culprit = np.arange(len(change)), np.abs(excess).argmax(axis=1)
+        found[culprit] |= np.sign(change[culprit]) * excess[culprit] > 1
+        corrected[culprit] -= residual[culprit]
+    return found
 
 
 def change_of(stats: Statistics, recent_decay: float, past_decay: float) -> Floats:

@@ -14,7 +14,6 @@ from acclimate.nn.health_thresholds import run_thresholds, shift_thresholds
 RECENT_DECAY, PAST_DECAY = 0.96, 0.98
 # A level saturates at the nearer of these, so that one spike does little.
 BOUND_DEVIATIONS, BOUND_LOG = 12.0, 3.0
-LEAST_CHANGE = 0.45  # in the log of a magnitude, or as a share of a nearer bound
 
 SURVEYED_STREAMS, SURVEYED_VALUES, SURVEYED_SAMPLES, REPLAYED = 100, 4_000_000, 1_000, 600
 
@@ -45,7 +44,8 @@ class Monitor(nn.Module):
         """The new state of N streams. Where `adapt` (N x 1) is 0, only a label is counted."""
         confidence, answer = probabilities.max(dim=1, keepdim=True)
         labelled, correct = label_one_hot.sum(1, keepdim=True), label_one_hot.gather(1, answer)
-        return self.update(state, *self.signals(x), confidence, labelled, correct, adapt)
+        value, magnitude = self.signals(x)
+        return self.update(state, value, magnitude, confidence, labelled, correct, adapt)
 
     def update(
         self,
@@ -90,14 +90,15 @@ def fit_monitor(
     histories = _replay(monitor, magnitude.split(sizes.tolist()))
     distances = [np.abs(each.recent) for each in histories]
     changes = [change_of(each, RECENT_DECAY, PAST_DECAY) for each in histories]
-    least = LEAST_CHANGE * monitor.bound.clamp(max=1).numpy()
     return monitor, HealthConfig(
         offset=offset,
         noun=signals.noun,
         columns=signals.columns,
         recent_decay=RECENT_DECAY,
         past_decay=PAST_DECAY,
-        **shift_thresholds(distances, changes, least, by_column=bool(signals.columns)),
+        **shift_thresholds(
+            distances, changes, monitor.bound.numpy(), by_column=bool(signals.columns)
+        ),
         **run_thresholds(value.numpy(), sizes),
     )
 

@@ -11,14 +11,17 @@ from acclimate.model.health import MISSING, Floats
 QUANTILE = 0.95  # of the streams, so that a faulty one in training does not blind the monitor
 FOLDS, SHRINKAGE = 4, 0.05
 MARGIN, WIDE_MARGIN, LEAST_DEVIATIONS = 1.1, 1.75, 4.5
+LEAST_CHANGE = 0.45  # in the log of a magnitude, or as a share of a level's bound if that is less
+MOST_CHANGE = 0.75  # of that bound: a gross fault must always be able to raise an alert
 RUN_MARGIN, RUN_CHANCE, LEAST_RUN, NEVER = 2.0, 1e-6, 20, 2**30
 
 
 def shift_thresholds(
-    distances: list[Floats], changes: list[Floats], least: Floats, by_column: bool
+    distances: list[Floats], changes: list[Floats], bound: Floats, by_column: bool
 ) -> dict[str, Any]:
     """Each list holds samples x columns for every stream. A stream is judged by the deviations of
     the other folds' streams, as a new one will be."""
+    least, most = LEAST_CHANGE * np.minimum(bound, 1), MOST_CHANGE * bound
     distance = np.maximum(_deviation(distances), least)
     folds, highest = min(FOLDS, len(changes)), []
     for fold in range(folds):
@@ -42,12 +45,12 @@ def shift_thresholds(
 
     if not by_column:  # the distance alone decides
         reached = _caution(len(changes)) * MARGIN * far
-        distance = np.maximum(_deviation(distances) * max(reached, LEAST_DEVIATIONS), least)
+        distance = np.clip(_deviation(distances) * max(reached, LEAST_DEVIATIONS), least, most)
     usual_change, residuals, usual_residual = _regression(changes)
     return {
         "distance": _rounded(distance),
         "least_change": _rounded(least),
-        "change": _rounded(limit(WIDE_MARGIN * alone, usual_change)),
+        "change": _rounded(np.minimum(limit(WIDE_MARGIN * alone, usual_change), most)),
         "unexplained_change": _rounded(limit(MARGIN * unexplained, usual_residual)),
         "residuals": tuple(map(_rounded, residuals)),
     }
