@@ -48,6 +48,18 @@ def test_a_label_that_one_model_never_saw_is_its_error_and_is_reported(adaptive,
     assert "never saw their label: '2'" in caplog.text
 
 
+def test_labels_match_across_the_spellings_of_the_data_and_of_both_models(columns):
+    def spelled(yes, no):
+        return columns | {"label": np.where(columns["label"] == "1", yes, no)}
+
+    ours, rival = (NearestMean(read(spelled(*pair))) for pair in [("True", "False"), ("1", "0")])
+    result = evaluate(ours, spelled("TRUE", "FALSE"), against=rival, scenarios="first")
+    first = result.scenarios["first"]
+    assert first.average == evaluate(ours, spelled("True", "False"), scenarios="first").average > 60
+    assert first.confusion == first.against.confusion
+    assert first.confusion.labels == ["False", "True"]
+
+
 def test_with_a_time_column_the_headline_is_the_stream_in_time_order(columns):
     timed = columns | {"t": np.arange(len(columns["a"]))}
     model = NearestMean(read(timed, time="t"))

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.model import Model
 from acclimate.model.episodes import Stepper, step_through
 
 
@@ -30,6 +29,6 @@ AnyPredictor = Predictor | Stepper
 def predict_episodes(
     predictor: Any, x: NDArray[Any], labels: NDArray[np.int64] | None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    if isinstance(predictor, Model) or not hasattr(predictor, "predict_episodes"):
+    if not hasattr(predictor, "predict_episodes"):
         return step_through(predictor, x, labels)
     return predictor.predict_episodes(*([x] if labels is None else [x, labels]))
