@@ -90,6 +90,7 @@ def test_a_model_that_cannot_learn_names_the_remedy(tmp_path):
     ):
         with pytest.raises(AcclimateError, match="fit it again with the default method"):
             call()
+    assert streams.predict_many("a", x, labels=[None]).seen == [1]
 
 
 def test_a_files_labels_count_once_also_if_an_earlier_run_left_them_out(tmp_path):

@@ -54,9 +54,11 @@ def stream_id(stream: object) -> str:
 def label_index(model: Model, label: object, *, optional: bool = False) -> int:
     """A label's place among the model's. A missing one is -1 if it is `optional`."""
     known, missing = _vocabularies(model.labels, model.schema.missing or ())
+    if (index := known.index(label)) < 0 and optional and missing.index(label) >= 0:
+        return -1
     if not model.learns:
         raise SampleError(CANNOT_LEARN)
-    if (index := known.index(label)) >= 0 or (optional and missing.index(label) >= 0):
+    if index >= 0:
         return index
     given = f"{quoted(as_text(label))} is unknown" if as_text(label) else "is missing"
     raise SampleError(f"the label {given}; the model knows {listed(model.labels)}")

@@ -43,15 +43,16 @@ class History:
         order = np.argsort(data.last_rows(), kind="stable")  # a longer log adds only to its end
         digests = _digests(_content(model, source, data, order), {i.size for i in known.values()})
         size = max(digests)
-        name: str | None = _name(source, data) or digests[size]
+        name = _name(source, data) or digests[size]
         prefixes = [n for n, each in known.items() if digests.get(each.size) == each.digest]
         longest = max(prefixes, key=lambda n: known[n].size, default=None)
-        known.setdefault(name or "", Input(len(data), size, digests[size], longest))
+        last = known.pop(name, Input(0, size, digests[size], longest))
+        last.samples = max(last.samples, len(data))  # a log may have grown as it was being read
 
-        self._inputs: dict[str, Input] = {}  # from this one back to the first
-        while name in known:
-            self._inputs[name] = known.pop(name)
-            name = self._inputs[name].prefix
+        self._inputs = {name: last}  # from this one back to the first
+        while last.prefix in known:
+            name, last = last.prefix, known.pop(last.prefix)
+            self._inputs[name] = last
         self._names = list(self._inputs)[::-1]
         self._ends = np.array([self._inputs[name].samples for name in self._names[:-1]])
         self._counted = max((i.samples for i in self._inputs.values() if i.finished), default=0)

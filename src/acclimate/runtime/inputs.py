@@ -52,11 +52,11 @@ def label_codes(model: Model, labels: Any) -> tuple[NDArray[np.int64] | None, Er
     """Each label's index among the model's or -1 if it is missing, and why some are unusable."""
     if labels is None:
         return None, {}
-    if not model.learns:
-        raise SettingError(CANNOT_LEARN)
     indices, codes, errors = _converted(
         labels, partial(label_index, model, optional=True), lambda _: -1
     )
+    if errors and not model.learns:
+        raise SettingError(CANNOT_LEARN)
     return np.array(indices, np.int64)[codes], errors
 
 

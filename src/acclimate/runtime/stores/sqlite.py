@@ -21,8 +21,9 @@ from acclimate.runtime.stores.sqlite_file import SqliteFile
 APPLICATION, FORMAT = int.from_bytes(b"Accl"), 1
 VARIABLES = 999  # of a statement; SQLite allows no more before 3.32
 PAGE = 1000  # rows listed or swept at a time
+OPENING_SWEEPS = 20  # at most, of what expired while no process had the store open
 READER_MILLISECONDS = 500
-VERIFIED_BYTES = 64 << 20  # a larger store would take too long to check whenever it is opened
+VERIFIED_BYTES = 128 << 20  # a larger store would take too long to check whenever it is opened
 
 _SETTINGS = """
 PRAGMA journal_mode = WAL;
@@ -72,12 +73,15 @@ class SqliteStore(Store):
             path.touch(0o600)  # states are personal data; SQLite gives its log the same mode
         self._threads = RLock()
         self._file = SqliteFile.shared(path)
-        if self._file.has_foreign_log():  # which SQLite would apply to it
+        log = Path(f"{path}-wal")
+        logged = log.exists() and log.stat().st_size > 0  # it is in use, or was left by a crash
+        if logged and not self._file.uses_log():  # SQLite would apply that log to it
             raise self._damaged("it was copied over a store whose write-ahead log is still there")
         with self._using(), ExitStack() as opened:
             self._db = opened.enter_context(closing(_connect(self.place)))
             is_empty(self._db, path)  # leave no lock file beside a file that is not ours
-            if verify and path.stat().st_size <= VERIFIED_BYTES and (fault := damage(self._db)):
+            small = path.stat().st_size <= VERIFIED_BYTES
+            if verify and small and (fault := damage(self._db, thorough=logged)):
                 raise self._damaged(fault)
             # An empty database is a file lock on every system, and a killed process frees it.
             self._writers = opened.enter_context(closing(_connect(f"{self.place}-lock")))
@@ -85,8 +89,11 @@ class SqliteStore(Store):
             with self._writing():
                 self._db.executescript(_SETTINGS)
                 self._add_tables()
-            if verify:
-                self.swap([])  # sweeps out what expired while no process had the store open
+            for _ in range(OPENING_SWEEPS if verify else 0):
+                before = self._db.total_changes
+                self.swap([])
+                if self._db.total_changes == before:
+                    break
             opened.pop_all()
 
     def get(self, keys: Sequence[Key]) -> list[bytes | None]:
@@ -242,9 +249,9 @@ def is_empty(db: sqlite3.Connection, path: Path) -> bool:
     return not tables
 
 
-def damage(db: sqlite3.Connection) -> str | None:
-    """The first fault in a database, which is read whole."""
-    [(verdict,)] = db.execute("PRAGMA integrity_check(1)")
+def damage(db: sqlite3.Connection, *, thorough: bool = True) -> str | None:
+    """The first fault in a database. Also comparing its indexes takes ten times as long."""
+    [(verdict,)] = db.execute(f"PRAGMA {'integrity' if thorough else 'quick'}_check(1)")
     return None if verdict == "ok" else verdict.splitlines()[-1]
 
 

@@ -18,7 +18,7 @@ class SqliteFile:
     """Closing a file drops all the process's locks on it, SQLite's too. So stores share one."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._identity = path, _identity(path)
+        self._identity = _identity(path)
         self._file = path.open("rb", buffering=0)
         finalize(self, self._file.close)
 
@@ -31,10 +31,9 @@ class SqliteFile:
     def is_at(self, path: Path) -> bool:
         return path.exists() and _identity(path) == self._identity
 
-    def has_foreign_log(self) -> bool:
-        """Whether a file that uses no write-ahead log, as a backup does, lies beside one."""
-        log = Path(f"{self._path}-wal")
-        return log.exists() and log.stat().st_size > 0 and self._read(18, 1) == b"\1"
+    def uses_log(self) -> bool:
+        """Whether it is set to use a write-ahead log, as a store is and a backup is not."""
+        return self._read(18, 1) != b"\1"
 
     def has_stray(self, stream: str) -> bool:
         """Whether the unused space of any page holds this id.
