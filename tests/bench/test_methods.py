@@ -157,7 +157,7 @@ def test_the_paper_presets_rivals_have_the_papers_sizes(
     classes, context_channels, plain, with_context
 ):
     samples = Samples(np.zeros((1, 1, 28, 28), np.uint8), np.zeros(1, int), {"a": np.arange(1)})
-    run = Run(samples, classes, TrainConfig.of("paper", context_channels=context_channels), 0, None)
+    run = Run(classes, samples, TrainConfig.of("paper", context_channels=context_channels), 0, None)
     for rival, size in (Erm(run), plain), (Arm(run), with_context):
         assert sum(each.numel() for each in rival.parameters() if each.requires_grad) == size
 

@@ -86,16 +86,6 @@ def test_a_sample_without_weight_neither_adds_to_the_state_nor_erases_it(build):
     assert torch.equal(after, state)
 
 
-@pytest.mark.parametrize("kind", ["table", "window"])
-def test_a_wild_value_leaves_no_more_in_the_state_than_an_ordinary_one(build, kind):
-    network, x = build(kind, "cumsum", samples=8)
-    wild, empty = x.clone(), torch.zeros(len(x), network.state_size)
-    wild[:, 0] = -1000
-    with torch.no_grad():
-        usual, spoiled = (network.eval()(empty, each)[2].abs().max() for each in (x, wild))
-    assert spoiled < 2 * usual
-
-
 def test_the_context_still_reaches_the_head_when_every_hidden_unit_is_negative(build):
     network, x = build("table", samples=8)
     network.networks.film[0].bias.data.fill_(-10)

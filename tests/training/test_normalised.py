@@ -11,7 +11,7 @@ def test_a_streams_gain_and_offset_go_and_its_categories_stay():
     normaliser = RunningNormaliser(moments(x[:, :2]).mean(0))
     state = torch.zeros(2, normaliser.state_size)
     for row in x:
-        scaled, state = normaliser(state, torch.stack([row, 2 * row + 1]))
+        scaled, state = normaliser(state, torch.stack([row, 2 * row + 1]), torch.ones(2))
     torch.testing.assert_close(scaled[0, :2], scaled[1, :2], atol=0.1, rtol=0)
     assert scaled[:, 2].tolist() == [row[2], 2 * row[2] + 1]
 

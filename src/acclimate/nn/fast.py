@@ -82,6 +82,9 @@ class FastNetworks(Networks):
         gain, offset = self.film(torch.cat(conditions, dim=1)).split(HIDDEN, dim=1)
         return self.output(functional.relu(encoded.hidden * (1 + gain) + offset) * masks[0])
 
+    def reliability(self, x: Tensor) -> Tensor | float:
+        return self.encoder.outlier_weight(x) if self.encoder.outlier_weight else 1.0
+
     def auxiliary_loss(
         self, encoded: Encoded, labels: Tensor, streams: Tensor, past: Tensor | None = None
     ) -> Tensor:

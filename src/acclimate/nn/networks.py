@@ -45,6 +45,10 @@ class Networks(nn.Module, ABC):
     def classify(self, encoded: Encoded, sums: Tensor, masks: Masks) -> Tensor:
         """Logits of each dropout pass, T x N x K."""
 
+    def reliability(self, x: Tensor) -> Tensor | float:
+        """A factor on each sample's weight that needs no answer."""
+        return 1.0
+
     def auxiliary_loss(
         self, encoded: Encoded, labels: Tensor, streams: Tensor, past: Tensor | None = None
     ) -> Tensor:

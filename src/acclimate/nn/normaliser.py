@@ -14,7 +14,7 @@ def moments(x: Tensor) -> Tensor:
 
 
 class RunningNormaliser(nn.Module):
-    """The state is each channel's count, and how far its two moments lie from the overall ones."""
+    """The state is the summed weight, and the stream's moments less the overall ones."""
 
     overall: Tensor
 
@@ -22,16 +22,15 @@ class RunningNormaliser(nn.Module):
         """`overall` holds the `moments` of the leading channels. Any others pass unchanged."""
         super().__init__()
         self.channels = overall.shape[1]
-        self.state_size = 3 * self.channels
+        self.state_size = 1 + 2 * self.channels
         self.register_buffer("overall", overall)
 
-    def forward(self, state: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, state: Tensor, x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """The sample scaled by its stream's moments, itself included, and the new state."""
-        count, shift = state.view(-1, 3, self.channels).split([1, 2], dim=1)
-        count = (count + 1).clamp(max=LONGEST_MEMORY)
-        own = moments(x[:, : self.channels]) - self.overall
-        shift = shift + (own - shift) / (count + PRIOR_SAMPLES)
-        return self.scale(x, self.overall + shift), torch.cat([count, shift], dim=1).flatten(1)
+        mass = (state[:, :1] + weight[:, None]).clamp(max=LONGEST_MEMORY)
+        own = (moments(x[:, : self.channels]) - self.overall).flatten(1)
+        shift = state[:, 1:] + (own - state[:, 1:]) * weight[:, None] / (mass + PRIOR_SAMPLES)
+        return self.scale(x, self.overall.flatten() + shift), torch.cat([mass, shift], dim=1)
 
     def scale(self, x: Tensor, stream_moments: Tensor) -> Tensor:
         def mean_and_variance(both: Tensor) -> tuple[Tensor, Tensor]:

@@ -46,7 +46,7 @@ class Recurrence(nn.Module):
         sums = state.view(-1, len(networks.decays), networks.width)
         encoded = networks.encode(x, input_context, sums)
         probabilities = networks.classify(encoded, sums, masks).softmax(-1).mean(0)
-        weight = self.weigh(entropy(probabilities))
+        weight = self.weigh(entropy(probabilities)) * networks.reliability(x)
         u = weight[:, None, None]
         sums = networks.decays**u * sums + u * encoded.context[:, None]
         if self.includes_current:

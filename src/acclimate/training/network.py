@@ -44,20 +44,20 @@ class StreamNetwork(Recurrence):
     def loss(self, episodes: Episodes) -> Tensor:
         networks, x, outlier = self.networks, episodes.x, episodes.labels == OUTLIER
         unrolled = Unrolled(networks, episodes.fresh, self.includes_current)
-        input_context = networks.input_context(x)
+        input_context, reliability = networks.input_context(x), networks.reliability(x)
         if self.method != "uncertainty":
-            weights = self.weigh(input_context.new_zeros(len(x)))
+            weights = self.weigh(input_context.new_zeros(len(x))) * reliability
             encoded = unrolled.encode(x, input_context, weights)
         elif isinstance(networks, FastNetworks):
             # The encoder runs once, adapted under guessed weights; the head reads measured ones.
             guess = torch.where(outlier, math.log2(networks.output.out_features), self.usual_bits)
-            guess = self.weigh(guess).detach()
+            guess = self.weigh(guess).detach() * reliability
             encoded = unrolled.encode(x, input_context, guess)
             with torch.no_grad():
                 logits = unrolled.classify(encoded, guess, list(self.masks))
                 bits = entropy(logits.softmax(-1).mean(0))
                 self.usual_bits.lerp_((bits * ~outlier).mean(), 0.1)
-            weights = self.weigh(bits)
+            weights = self.weigh(bits) * reliability
         else:
             weights = self.weigh(self._sequential_bits(episodes, input_context))
             encoded = unrolled.encode(x, input_context, weights)
@@ -100,9 +100,10 @@ class NormalisedNetwork(StreamNetwork):
         self._sums_size, self.state_size = self.state_size, self.normaliser.state_size
 
     def forward(self, state: Tensor, x: Tensor) -> Step:
-        x, state = self.normaliser(state, x)
+        weight = torch.ones_like(state[:, 0]) * self.networks.reliability(x)
+        x, state = self.normaliser(state, x, weight)
         static = super().forward(state.new_zeros(x.shape[0], self._sums_size), x)
-        return static._replace(weight=torch.ones_like(static.weight), state=state)
+        return static._replace(weight=weight, state=state)
 
     def normalise(self, episodes: Episodes) -> Episodes:
         """For training, where each stream's moments are known in full."""

@@ -33,8 +33,13 @@ def examples(samples: Samples, count: int = 1000) -> Tensor:
     return torch.tensor(samples.x[np.random.default_rng(0).choice(samples.rows, count)])
 
 
+def _vector_encoder(samples: Samples) -> Encoder:
+    is_table = samples.numeric is not None
+    return VectorEncoder(examples(samples), relevance(samples), flagged=is_table)
+
+
 _BY_DIMENSIONS = {
-    1: Defaults(lambda s: VectorEncoder(examples(s), relevance(s)), VectorAugmentation, 4),
+    1: Defaults(_vector_encoder, VectorAugmentation, 4),
     2: Defaults(lambda s: WindowEncoder(examples(s)), lambda _: WindowAugmentation(), 12),
     3: Defaults(lambda s: ImageEncoder(examples(s)), ImageAugmentation, 18),
 }

@@ -90,7 +90,7 @@ class Trainer:
 
     def encoder(self) -> Encoder:
         if self.config.encoder is not None:
-            return CustomEncoder(self.config.encoder, examples(self.samples, 2))
+            return CustomEncoder(self.config.encoder, examples(self.samples), self.samples.numeric)
         return defaults_for(self.shape).encoder(self.samples)
 
     def train(

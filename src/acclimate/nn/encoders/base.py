@@ -4,11 +4,17 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor, nn
 
+from acclimate.nn.outliers import OutlierWeight
+
 
 class Encoder(nn.Module, ABC):
     """From a normalised batch to N x `outputs`."""
 
     outputs: int
+
+    def __init__(self, outlier_weight: OutlierWeight | None = None) -> None:
+        super().__init__()
+        self.outlier_weight = outlier_weight  # pixels need none
 
     def normalise(self, x: Tensor) -> Tensor:
         return x
@@ -30,19 +36,6 @@ class InputTransform(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor: ...
-
-
-class OutlierMask(nn.Module):
-    """Zeroes wild values. One of them, such as a sensor's -9999, would drag a running mean."""
-
-    limits: Tensor
-
-    def __init__(self, examples: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("limits", 3 * examples.abs().amax(0))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * (x.abs() <= self.limits)
 
 
 class AdaptableEncoder(Encoder):

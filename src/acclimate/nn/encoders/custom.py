@@ -8,15 +8,21 @@ from torch import Tensor, nn
 from acclimate.errors import SettingError
 from acclimate.nn.encoders.base import Encoder
 from acclimate.nn.layers import fast_bfloat16
+from acclimate.nn.outliers import OutlierWeight
 
 
 class CustomEncoder(Encoder):
-    def __init__(self, encoder: nn.Module, example: Tensor) -> None:
-        super().__init__()
+    def __init__(self, encoder: nn.Module, examples: Tensor, numeric: int | None = None) -> None:
+        """`numeric` counts a table's leading columns of numbers, which their flags follow."""
+        relevance = torch.ones(examples.shape[1] if numeric is None else numeric)
+        pixels = examples.dtype == torch.uint8
+        super().__init__(
+            None if pixels else OutlierWeight(examples, relevance, numeric is not None)
+        )
         if not isinstance(encoder, nn.Module):
             raise SettingError(f"encoder must be a torch.nn.Module, not {type(encoder).__name__}")
         self.module = copy.deepcopy(encoder).cpu()  # each fold starts from the user's weights
-        batch = self.normalise(example)
+        batch = self.normalise(examples[:2])
         expected = f"the encoder must map a float batch of shape {tuple(batch.shape)} to N x D"
         try:
             with torch.no_grad():
@@ -30,7 +36,7 @@ class CustomEncoder(Encoder):
         self.train()
 
     def normalise(self, x: Tensor) -> Tensor:
-        return x.float() / 255 if x.dtype == torch.uint8 else x
+        return x * self.outlier_weight.trained if self.outlier_weight else x.float() / 255
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and mixes_precision(x.device)):

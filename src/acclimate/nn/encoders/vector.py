@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform, OutlierMask
+from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform
 from acclimate.nn.layers import dense
+from acclimate.nn.outliers import OutlierWeight
 
 MOST_MEANS = 64  # keeps the state under 2 kB
 MOST_BINS = 512
@@ -19,18 +20,15 @@ class VectorEncoder(AdaptableEncoder):
     scale: Tensor
     directions: Tensor
 
-    def __init__(self, examples: Tensor, relevance: Tensor) -> None:
-        """`relevance` has a factor for each numeric column. Those come first."""
-        super().__init__()
+    def __init__(self, examples: Tensor, relevance: Tensor, flagged: bool = False) -> None:
+        """`relevance` has a factor for each numeric column. Those come first, then any flags."""
+        super().__init__(outlier_weight := OutlierWeight(examples, relevance, flagged))
         numeric = len(relevance)
-        self.register_buffer(
-            "scale", functional.pad(relevance, (0, examples.shape[1] - numeric), value=1)
-        )
+        self.register_buffer("scale", torch.cat([relevance, outlier_weight.trained[numeric:]]))
         self.register_buffer("mean", examples.mean(0))
         examples = self.normalise(examples)
         self.inputs = examples.shape[1]
         self.register_buffer("directions", _main_directions(examples, numeric))
-        self.outlier_mask = OutlierMask(examples)
         bins = min(12, MOST_BINS // max(numeric, 1))
         self.piecewise = (
             PiecewiseLinear(examples[:, :numeric], bins, relevance)
@@ -52,7 +50,7 @@ class VectorEncoder(AdaptableEncoder):
         return dense(self.inputs, self.context_outputs)
 
     def input_transform(self) -> InputTransform:
-        return Recentre(self.directions, self.outlier_mask)
+        return Recentre(self.directions)
 
 
 class PiecewiseLinear(nn.Module):
@@ -81,15 +79,14 @@ class Recentre(InputTransform):
     directions: Tensor
     controls = 3  # one for each sum
 
-    def __init__(self, directions: Tensor, outlier_mask: OutlierMask) -> None:
+    def __init__(self, directions: Tensor) -> None:
         super().__init__()
         self.means = len(directions)
         self.register_buffer("directions", directions, persistent=False)
-        self.outlier_mask = outlier_mask
         self.reach = nn.Parameter(torch.ones(self.means))
 
     def statistics(self, x: Tensor) -> Tensor:
-        return functional.linear(self.outlier_mask(x), self.directions)
+        return functional.linear(x, self.directions)
 
     def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor:
         shift = (controls[:, None] @ running_means).flatten(1) * self.reach

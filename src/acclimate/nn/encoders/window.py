@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform, OutlierMask
+from acclimate.nn.encoders.base import AdaptableEncoder, InputTransform
 from acclimate.nn.layers import Convolutional, convolution, dense, halving
+from acclimate.nn.outliers import OutlierWeight
 
 MOST_MEANS = 64  # keeps the state under 2 kB
 LAST_LENGTH = 16
@@ -14,10 +15,9 @@ class WindowEncoder(AdaptableEncoder):
     outputs = 192
 
     def __init__(self, examples: Tensor) -> None:
-        super().__init__()
+        super().__init__(OutlierWeight(examples, torch.ones(examples.shape[1]), flagged=False))
         _, self.channels, self.length = examples.shape
         self.layers = Summary(self.channels, self.length, 64, self.outputs)
-        self.outlier_mask = OutlierMask(examples[:, :MOST_MEANS].abs().amax(2))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.layers(x)
@@ -26,7 +26,7 @@ class WindowEncoder(AdaptableEncoder):
         return Summary(self.channels, self.length, 16, self.context_outputs)
 
     def input_transform(self) -> InputTransform:
-        return Recalibrate(self.channels, self.outlier_mask)
+        return Recalibrate(self.channels)
 
 
 class Summary(nn.Module):
@@ -58,14 +58,14 @@ def _along_time(inputs: int, outputs: int, stride: int) -> nn.Module:
 class Recalibrate(InputTransform):
     """A gain and an offset for each channel, and a chosen share of its running means taken off."""
 
-    def __init__(self, channels: int, outlier_mask: OutlierMask) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.channels, self.outlier_mask = channels, outlier_mask
+        self.channels = channels
         self.means = min(channels, MOST_MEANS)
         self.controls = 2 * channels + 3
 
     def statistics(self, x: Tensor) -> Tensor:
-        return self.outlier_mask(x[:, : self.means].mean(2))
+        return x[:, : self.means].mean(2)
 
     def forward(self, x: Tensor, controls: Tensor, running_means: Tensor) -> Tensor:
         gain, offset, shares = controls.split([self.channels, self.channels, 3], dim=1)
