@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from acclimate import AcclimateError, DataError, bench
-from acclimate.bench.lineup import trainings_of
+from acclimate.bench.registry import trainings_of
 from tests.bench.options import NARROW
 
 

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,18 +12,18 @@ from torch import nn
 from torch.nn import functional
 
 from acclimate.bench import METHODS, Erm
-from acclimate.bench.entrant import Entrant
-from acclimate.bench.lineup import trainings_of
+from acclimate.bench.experiment import Experiment
 from acclimate.bench.methods.arm import Arm
 from acclimate.bench.methods.base import Run
 from acclimate.bench.methods.mmd import GAMMAS, discrepancy
+from acclimate.bench.registry import trainings_of
 from acclimate.evaluation import Samples
 from acclimate.nn import Recurrence
 from acclimate.nn.gate import ContextGate
 from acclimate.training.config import TrainConfig
 from acclimate.training.episodes import EpisodeConfig, EpisodeSampler
 
-RECIPES = {
+CONFIGS = {
     "fast": TrainConfig(steps=4, episodes=EpisodeConfig(rows=2)),
     "paper": TrainConfig.of(
         "paper",
@@ -37,28 +38,36 @@ ROWS = [(name, preset) for name, method in METHODS.items() for preset in method.
 ALONE = {"erm", "uw", "drnn", "dann", "mmd", "static"}  # their answers depend on no other sample
 
 every_row = pytest.mark.parametrize(("name", "preset"), ROWS)
-both_presets = pytest.mark.parametrize("preset", RECIPES)
+both_presets = pytest.mark.parametrize("preset", CONFIGS)
 
 
 @pytest.fixture(scope="module")
-def entrant(splits, tmp_path_factory):
+def experiment(splits, tmp_path_factory):
     folder = tmp_path_factory.mktemp("methods")
 
     def make(name, preset):
         method = METHODS[name]
-        place = folder / preset / next(iter(trainings_of([method], preset)))
-        return Entrant(method, splits, RECIPES[preset], 0, "cpu", place)
+        return Experiment(
+            dataset="bars",
+            splits=splits,
+            checksum="",
+            noise=0,
+            config=replace(CONFIGS[preset], device="cpu"),
+            out=folder,
+            folder=Path(preset, *trainings_of([method], preset)),
+            methods=(method,),
+        )
 
     return make
 
 
 @pytest.fixture(scope="module")
-def trained(entrant):
+def trained(experiment):
     @cache
     def make(name, preset):
-        chosen = entrant(name, preset)
+        chosen = experiment(name, preset)
         chosen.train()
-        return (chosen.method.adapts or (lambda model: model))(chosen.open())
+        return (METHODS[name].adapts or (lambda model: model))(chosen.open())
 
     return make
 
@@ -70,12 +79,12 @@ def x(splits):
 
 
 @pytest.fixture
-def fresh(entrant):
+def fresh(experiment):
     """An untrained rival, and a batch of its own kind."""
 
     def make(name, preset="paper", rows=2):
         torch.manual_seed(0)
-        run = entrant(name, preset).run
+        run = Run.of(experiment(name, preset).trainer)
         rival, samples = METHODS[name].trains(run), run.samples
         draw = EpisodeSampler(samples, replace(rival.batches, rows=rows))
         return rival, draw(np.random.default_rng(1))
@@ -137,8 +146,8 @@ def test_no_two_methods_answer_alike(trained, x, name, preset):
 
 
 @pytest.mark.parametrize(("name", "preset"), [r for r in ROWS if callable(METHODS[r[0]].trains)])
-def test_training_moves_every_weight(entrant, trained, name, preset):
-    chosen = entrant(name, preset)
+def test_training_moves_every_weight(experiment, trained, name, preset):
+    chosen = experiment(name, preset)
     trained(name, preset)
     before, after = chosen.build(), dict(chosen.open().named_parameters())
     unmoved = [
@@ -162,11 +171,11 @@ def test_the_paper_presets_rivals_have_the_papers_sizes(
         assert sum(each.numel() for each in rival.parameters() if each.requires_grad) == size
 
 
-def test_the_fast_presets_rivals_share_the_defaults_networks(entrant, fresh):
+def test_the_fast_presets_rivals_share_the_defaults_networks(experiment, fresh):
     def shapes(module):
         return {key: each.shape for key, each in module.named_parameters() if "gate." not in key}
 
-    ours = entrant("uncertainty", "fast").trainer.build("uncertainty").networks
+    ours = experiment("uncertainty", "fast").trainer.build("uncertainty").networks
     assert shapes(fresh("erm", "fast")[0].encoder) == shapes(ours.encoder)
     rivals = [fresh(name, "fast")[0].networks for name in ("arm", "icrm")]
     for networks in (*rivals, fresh("section3", "fast")[0].network.networks):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acclimate.bench import results
-from acclimate.bench.job import Job
+from acclimate.bench.experiment import Experiment
 from acclimate.bench.page import write_report
 from acclimate.bench.results import Result
 from acclimate.errors import DataError
@@ -25,7 +25,7 @@ def shown(out: Path) -> list[Result]:
     return []
 
 
-def publish(common: Job) -> list[Result]:
+def publish(common: Experiment) -> list[Result]:
     """All that is finished under these settings, beside the other data sets' latest results."""
     files = (common.out / common.folder).glob(f"*/{common.scores}/[!.]*.json")
     order = list(SCENARIOS)

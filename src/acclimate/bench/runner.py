@@ -1,4 +1,4 @@
-"""A benchmark from start to end: the jobs that are left, then the results and the report."""
+"""A benchmark from start to end: the experiments that are left, then the results and the report."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from acclimate.bench import output, results
 from acclimate.bench.datasets import BENCHMARKS, Benchmark
-from acclimate.bench.job import Job
-from acclimate.bench.lineup import look_up, trainings_of
+from acclimate.bench.experiment import Experiment
 from acclimate.bench.methods import Method
+from acclimate.bench.registry import look_up, trainings_of
 from acclimate.bench.results import Result
-from acclimate.bench.workers import run_jobs
+from acclimate.bench.workers import run_all
 from acclimate.data import Dataset
 from acclimate.data.dataset import labels_of
 from acclimate.data.samples import Samples
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 RATE_FACTORS = (1, 1 / 3, 3)  # a tie goes to the first
 TRIAL_SHARE = 0.2  # of the steps, in a run that only chooses the learning rate
-IMAGE_SHAPE = (1, 28, 28)  # any image's gives the same steps
 
 
 def run(
@@ -66,6 +65,7 @@ def run(
     trainings = trainings_of(methods, preset)
     counts = {"seeds": seeds, "shuffles": shuffles, "workers": workers}
     _check(split, preset, filters, learning_rate, counts)
+    config = TrainConfig.of(preset, steps=steps, augment=augment)
     out = Path(out)
     earlier = output.shown(out)  # refuses now, and not after hours, to overwrite a stranger
     if data is not None and not Path(data).is_dir():
@@ -77,41 +77,42 @@ def run(
     for scenario in wanted:
         check_scenario(scenario, samples)
     _warn_of_unseen_labels(datasets["train"], datasets[split], split)
-    settings = TrainConfig.of(preset, steps=steps, augment=augment)
-    recipe, checksum = _recipe(chosen, datasets["train"], settings, filters), splits.checksum()
-    if learning_rate:
-        recipe = _scaled(recipe, learning_rate / recipe.learning_rate)
+    if preset == "paper":
+        config = replace(
+            config,
+            episodes=replace(config.episodes, rows=chosen.episodes),
+            context_channels=chosen.context_channels,
+            filters=filters or config.filters,
+        )
+    steps = steps_for(config, len(datasets["train"]), (1, 1, 1))  # all images take as many
+    factor = learning_rate / config.learning_rate if learning_rate else 1
+    config, checksum = _scaled(replace(config, steps=steps), factor), splits.checksum()
 
-    # Other data, another recipe or another release never takes up these runs.
-    digest = sha256(repr((checksum, recipe, tune, version("acclimate"))).encode()).hexdigest()
-    common = Job(
+    # Other data, another config or another release never takes up these runs.
+    digest = sha256(repr((checksum, config, tune, version("acclimate"))).encode()).hexdigest()
+    common = Experiment(
         dataset=chosen.name,
         splits=splits,
         checksum=checksum,
-        out=out,
-        folder=Path(chosen.name, f"{preset}-{recipe.steps}-steps-{digest[:8]}"),
-        methods=(),
-        recipe=recipe,
-        tuned=tune,
-        split=split,
-        scenarios=tuple(wanted),
-        shuffles=shuffles,
         noise=chosen.noise,
+        config=config,
+        out=out,
+        folder=Path(chosen.name, f"{preset}-{steps}-steps-{digest[:8]}"),
     )
-    factors = _tune(common, trainings, workers) if tune else dict.fromkeys(trainings, 1)
-    jobs = [
+    factors = _tune(common, steps, trainings, workers) if tune else dict.fromkeys(trainings, 1)
+    common = replace(common, tuned=tune, split=split, scenarios=tuple(wanted), shuffles=shuffles)
+    experiments = [
         replace(
             common,
             folder=common.folder / f"{name}-{seed}",
             methods=tuple(sharing),
-            recipe=_scaled(recipe, factors[name]),
-            seed=seed,
+            config=replace(_scaled(config, factors[name]), seed=seed),
         )
         for seed in range(seeds)
         for name, sharing in trainings.items()
     ]
     failures = []
-    for failure in _finish(jobs, workers):
+    for failure in _finish(experiments, workers):
         failures.append(failure)
         output.publish(common)
     published = output.publish(common)
@@ -143,54 +144,43 @@ def _warn_of_unseen_labels(train: Dataset, scored: Dataset, split: str) -> None:
         )
 
 
-def _recipe(
-    benchmark: Benchmark, data: Dataset, config: TrainConfig, filters: int | None
-) -> TrainConfig:
-    if config.preset == "paper":
-        config = replace(
-            config,
-            episodes=replace(config.episodes, rows=benchmark.episodes),
-            context_channels=benchmark.context_channels,
-            filters=filters or config.filters,
-        )
-    return replace(config, steps=steps_for(config, len(data), IMAGE_SHAPE))
+def _scaled(config: TrainConfig, factor: float) -> TrainConfig:
+    muon_rate = config.muon_rate and factor * config.muon_rate
+    return replace(config, learning_rate=factor * config.learning_rate, muon_rate=muon_rate)
 
 
-def _scaled(recipe: TrainConfig, factor: float) -> TrainConfig:
-    muon_rate = recipe.muon_rate and factor * recipe.muon_rate
-    return replace(recipe, learning_rate=factor * recipe.learning_rate, muon_rate=muon_rate)
-
-
-def _tune(common: Job, trainings: dict[str, list[Method]], workers: int | None) -> dict[str, float]:
+def _tune(
+    common: Experiment, steps: int, trainings: dict[str, list[Method]], workers: int | None
+) -> dict[str, float]:
     """For each training, the factor on the learning rate whose short run validates best."""
-    short = replace(common.recipe, steps=max(1, round(TRIAL_SHARE * (common.recipe.steps or 0))))
+    short = replace(common.config, steps=max(1, round(TRIAL_SHARE * steps)))
     trials = {
         (name, factor): replace(
             common,
             folder=common.folder / "trials" / f"{name}-{factor:.2g}",
             methods=(Method(name, sharing[0].trains),),
-            recipe=_scaled(short, factor),
-            tuned=False,
-            split="validation",
-            scenarios=("clean",),
-            shuffles=None,
+            config=_scaled(short, factor),
         )
         for name, sharing in trainings.items()
         for factor in RATE_FACTORS
     }
     list(_finish(list(trials.values()), workers))
 
-    def accuracy(trial: Job) -> float:
+    def accuracy(trial: Experiment) -> float:
         file = trial.file(trial.methods[0], "clean")
         return results.load(file, Result).average if file.exists() else -1  # it diverged
 
     return {name: max(RATE_FACTORS, key=lambda f: accuracy(trials[name, f])) for name in trainings}
 
 
-def _finish(jobs: Sequence[Job], workers: int | None) -> Iterator[str | None]:
-    """Run the unfinished jobs, and yield for each why it failed, if it did."""
-    left = [job for job in jobs if any(job.unscored())]
-    log.info("%d of %d runs are left to train or score.", len(left), len(jobs))
-    for k, (job, failure) in enumerate(run_jobs(left, workers), 1):
-        log.info("%d of %d: %s %s", k, len(left), job.folder.name, failure or "is done.")
-        yield failure and f"{job.folder.name}: {failure}"
+def _finish(experiments: Sequence[Experiment], workers: int | None) -> Iterator[str | None]:
+    """Run the unfinished experiments, and yield for each why it failed, if it did."""
+    left = [
+        experiment
+        for experiment in experiments
+        if any(map(experiment.unscored, experiment.methods))
+    ]
+    log.info("%d of %d runs are left to train or score.", len(left), len(experiments))
+    for k, (experiment, failure) in enumerate(run_all(left, workers), 1):
+        log.info("%d of %d: %s %s", k, len(left), experiment.folder.name, failure or "is done.")
+        yield failure and f"{experiment.folder.name}: {failure}"

@@ -1,4 +1,4 @@
-"""Running jobs side by side, each in one thread, so that no result depends on how many run."""
+"""Running experiments side by side, each in one thread, so that their number changes no result."""
 
 import logging
 import multiprocessing
@@ -8,24 +8,27 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from acclimate.bench.job import Job
+from acclimate.bench.experiment import Experiment
 from acclimate.errors import AcclimateError
 from acclimate.model.model import cores
 
 _device = "cpu"  # of this worker process
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, str | None]]:
-    """Each job as it ends, with the reason if it failed. A failure does not stop the rest."""
+def run_all(
+    experiments: Sequence[Experiment], workers: int | None
+) -> Iterator[tuple[Experiment, str | None]]:
+    """Each experiment as it ends, with the reason if it failed. A failure does not stop the rest."""
     gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
-    workers = min(workers or len(gpus) or cores(), len(jobs))
+    workers = min(workers or len(gpus) or cores(), len(experiments))
     devices = [gpus[k % len(gpus)] if gpus else "cpu" for k in range(workers)]
     if workers <= 1:
-        yield from ((job, _attempt(job, devices[0])) for job in jobs)
+        yield from ((experiment, _attempt(experiment, devices[0])) for experiment in experiments)
         return
 
     context = multiprocessing.get_context("spawn")
@@ -35,7 +38,7 @@ def run_jobs(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, st
     level = logging.getLogger("acclimate").getEffectiveLevel()
     pool = ProcessPoolExecutor(workers, context, _start_worker, (unclaimed, level))
     try:
-        futures = {pool.submit(_attempt, job): job for job in jobs}
+        futures = {pool.submit(_attempt, experiment): experiment for experiment in experiments}
         yield from ((futures[future], future.result()) for future in as_completed(futures))
     except BrokenProcessPool:
         raise AcclimateError(
@@ -46,11 +49,11 @@ def run_jobs(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, st
         pool.shutdown(cancel_futures=True)
 
 
-def _attempt(job: Job, device: str | None = None) -> str | None:
+def _attempt(experiment: Experiment, device: str | None = None) -> str | None:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        job.run(device or _device)
+        replace(experiment, config=replace(experiment.config, device=device or _device)).run()
     except AcclimateError as error:
         return str(error)
     finally:
@@ -61,7 +64,7 @@ def _attempt(job: Job, device: str | None = None) -> str | None:
 def _start_worker(unclaimed: Any, level: int) -> None:
     global _device
     _device = unclaimed.get()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # else Ctrl-C would only start the next job
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # else Ctrl-C would only start the next experiment
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ["TTY_COMPATIBLE"] = "0"  # log lines: several progress bars would garble each other
     logging.basicConfig(format="%(message)s")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from acclimate.data.samples import Samples
+from acclimate.model.episodes import step_through
 from acclimate.nn import FastNetworks, Networks, Recurrence, Step
 from acclimate.nn.normaliser import RunningNormaliser, moments
 from acclimate.nn.step import entropy
@@ -30,16 +32,12 @@ class StreamNetwork(Recurrence):
 
     @torch.no_grad()
     def predict_episodes(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        def step(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
+            *answer, _ = self(*(torch.tensor(a, device=self.log_beta.device) for a in arrays))
+            return [each.cpu().numpy() for each in answer]
+
         self.eval()
-        state = self.usual_bits.new_zeros(len(x), self.state_size)
-        answers = []
-        for k in range(x.shape[1]):
-            probabilities, weight, state, _ = self(
-                state, torch.tensor(x[:, k], device=state.device)
-            )
-            answers.append((probabilities, weight))
-        probabilities, weights = (torch.stack(each, 1) for each in zip(*answers, strict=True))
-        return probabilities.cpu().numpy(), weights.cpu().numpy()
+        return step_through(SimpleNamespace(state_size=self.state_size, step=step), x)
 
     def loss(self, episodes: Episodes) -> Tensor:
         networks, x, outlier = self.networks, episodes.x, episodes.labels == OUTLIER

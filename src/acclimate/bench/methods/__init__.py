@@ -1,19 +1,17 @@
 """Every method of the tables, in the tables' order."""
 
 from acclimate.bench.methods.arm import Arm, ArmOnline
-from acclimate.bench.methods.arm_bn import ArmBn
 from acclimate.bench.methods.base import BALANCED, EPISODIC, SHUFFLED, Method, Rival
-from acclimate.bench.methods.bn_adapt import BnAdapt
+from acclimate.bench.methods.bn_adapt import ArmBn, BnAdapt
 from acclimate.bench.methods.dann import Dann
 from acclimate.bench.methods.drnn import Drnn
-from acclimate.bench.methods.erm import Erm
+from acclimate.bench.methods.erm import Erm, Uw
 from acclimate.bench.methods.icrm import Icrm
 from acclimate.bench.methods.mmd import Mmd
 from acclimate.bench.methods.section3 import Section3
 from acclimate.bench.methods.t3a import T3a
 from acclimate.bench.methods.tent import Tent
 from acclimate.bench.methods.ttt import Ttt
-from acclimate.bench.methods.uw import Uw
 
 __all__ = ["BALANCED", "EPISODIC", "METHODS", "SHUFFLED", "Erm", "Method", "Rival"]
 

@@ -16,6 +16,7 @@ from acclimate.evaluation.scenarios import EPISODE
 from acclimate.nn.encoders import Encoder
 from acclimate.training.config import PRESETS, TrainConfig
 from acclimate.training.episodes import EpisodeConfig, Episodes
+from acclimate.training.trainer import Trainer
 
 # Kinds of batches. The number of rows follows from the preset's batch size.
 EPISODIC = EpisodeConfig(length=EPISODE, segment=(EPISODE, EPISODE))  # each row from one stream
@@ -32,6 +33,11 @@ class Run:
     recipe: TrainConfig
     seed: int
     body: Callable[[], Encoder]  # makes a new encoder
+
+    @classmethod
+    def of(cls, trainer: Trainer) -> "Run":
+        config = trainer.config
+        return cls(trainer.classes, trainer.samples, config, config.seed, trainer.encoder)
 
 
 class Rival(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from acclimate.bench.methods.base import Rival, by_episode, swap
+from acclimate.bench.methods.base import EPISODIC, Rival, Run, by_episode, swap
 from acclimate.bench.methods.erm import Erm
 
 
@@ -39,3 +39,14 @@ class BnAdapt(Rival):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.model(x)
+
+
+class ArmBn(Erm):
+    """ARM-BN (Zhang et al. 2021): the model also meets that adaptation in training."""
+
+    looks_ahead = True
+    batches = EPISODIC
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        swap(self, nn.BatchNorm2d, EpisodeNorm)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from acclimate.bench.methods.base import Run
-from acclimate.bench.methods.uw import Uw
+from acclimate.bench.methods.erm import Uw
 from acclimate.training.episodes import Episodes
 
 STEP_SIZE = 0.01

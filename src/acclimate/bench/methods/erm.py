@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from acclimate.bench.methods.base import Rival, Run
+from acclimate.bench.methods.base import BALANCED, Rival, Run
 from acclimate.nn import FastNetworks
 from acclimate.nn.encoders import Encoder
 from acclimate.nn.fast import HIDDEN
@@ -39,6 +39,12 @@ class Erm(Rival):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.classify(self.features(x))
+
+
+class Uw(Erm):
+    """Upweighting: in its batches, every stream is as likely as any other."""
+
+    batches = BALANCED
 
 
 class _PaperEncoder(Encoder):

@@ -1,4 +1,4 @@
-"""Which methods a command runs, and which of them share a trained model."""
+"""Finding methods, data sets and scenarios by name, and which methods share a trained model."""
 
 import re
 from collections import Counter, defaultdict
