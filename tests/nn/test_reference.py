@@ -6,7 +6,7 @@ import torch
 from acclimate.nn import PaperNetworks, layers
 from acclimate.training.episodes import Episodes
 from acclimate.training.network import StreamNetwork
-from benchmarks.reference import DROPOUT, PASSES, Reference, trainer
+from benchmarks.speed.reference import DROPOUT, PASSES, Reference, trainer
 
 NARROW = {"shape": (1, 20, 20), "classes": 5, "context_channels": 2, "filters": 6}
 ROWS, LENGTH = 2, 12

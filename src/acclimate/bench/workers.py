@@ -23,7 +23,7 @@ _device = "cpu"  # of this worker process
 def run_all(
     experiments: Sequence[Experiment], workers: int | None
 ) -> Iterator[tuple[Experiment, str | None]]:
-    """Each experiment as it ends, with the reason if it failed. A failure does not stop the rest."""
+    """Each as it ends, with the reason if it failed. A failure does not stop the rest."""
     gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
     workers = min(workers or len(gpus) or cores(), len(experiments))
     devices = [gpus[k % len(gpus)] if gpus else "cpu" for k in range(workers)]

@@ -1,7 +1,7 @@
 """How often `assess`'s rule says "helps" on a tiny table: with a planted shift, and with the same
 rows under stream ids shuffled at random.
 
-    python benchmarks/verdicts.py [--trials 40]
+    python benchmarks/accuracy/verdicts.py [--trials 40]
 
 It goes through `fit`, which applies the same rule and trains half as many rivals.
 """

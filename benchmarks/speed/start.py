@@ -1,8 +1,8 @@
 """How soon the command answers."""
 
-from measuring import command
-from reporting import Target, print_targets
-from speed_workspace import FEW
+from benchmarks.measuring import command
+from benchmarks.reporting import Target, print_targets
+from benchmarks.speed.workspace import FEW
 
 
 def measure(space):

@@ -1,7 +1,7 @@
 """Adaptive against static on held-out streams of two real data sets, each in its own order.
 
-    python benchmarks/held_out.py hapt hapt.parquet
-    python benchmarks/held_out.py gas gas.csv.gz
+    python benchmarks/accuracy/held_out.py hapt hapt.parquet
+    python benchmarks/accuracy/held_out.py gas gas.csv.gz
 
 Every model is what `acclimate.fit` gives by default for its method. docs/benchmarks.md describes
 the files.

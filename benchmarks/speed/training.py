@@ -4,19 +4,19 @@ from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
-import reference
-import speed_flops
 import torch
-from measuring import isolated, seconds
-from reporting import Target, print_table
 from scipy.stats import trim_mean
-from speed_inputs import DIGITS, Size
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import acclimate
 from acclimate.bench.datasets.mnist import TRAINING_COUNTS
 from acclimate.training.config import TrainConfig
 from acclimate.training.shapes import steps_for
+from benchmarks.measuring import isolated, seconds
+from benchmarks.reporting import Target, print_table
+from benchmarks.speed import flops as counted
+from benchmarks.speed import reference
+from benchmarks.speed.inputs import DIGITS, Size
 
 ROTATED_MNIST = Size(sum(TRAINING_COUNTS), len(TRAINING_COUNTS))
 COUNTED = 3  # the step whose operations are counted; those up to it are not timed
@@ -39,7 +39,7 @@ def measure(space):
         )
         options = kind.options | {"stream": kind.stream_column}
         training, memory = isolated(_train, file, options, steps)
-        peaks |= {dtype: speed_flops.peak(dtype, sides) for dtype in training.flops}
+        peaks |= {dtype: counted.peak(dtype, sides) for dtype in training.flops}
         # Each dtype has its own peak, so the share is that of the time which the peaks would need.
         least = sum(flops / peaks[dtype] for dtype, flops in training.flops.items())
         rate, share = sum(training.flops.values()) / training.step, least / training.step
@@ -59,7 +59,7 @@ def measure(space):
 def _train(file, options, steps):
     """One `fit`, watched through its optimiser."""
     data, fit = acclimate.read(file, **options), acclimate.fit
-    counting, optimisers, ends = speed_flops.Counting(), [], []
+    counting, optimisers, ends = counted.Counting(), [], []
 
     def stepped(optimiser, *_):
         optimisers.append(optimiser)

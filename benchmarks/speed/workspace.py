@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
 
-import speed_formats
-from measuring import command
-from speed_inputs import DIGITS, Kind, Size
+from benchmarks.measuring import command
+from benchmarks.speed import formats
+from benchmarks.speed.inputs import DIGITS, Kind, Size
 
 FIT_STEPS, ASSESS_STEPS = 50, 3  # `assess` trains sixteen models
 FEW = Size(100, 5)
@@ -40,7 +40,7 @@ class Workspace:
     @once
     def file(self, kind, size, form):
         path = self._place(kind, size, form)
-        speed_formats.write(kind, kind.draw(size), path)
+        formats.write(kind, kind.draw(size), path)
         return path
 
     def data(self, kind, size, form):

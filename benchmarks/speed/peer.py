@@ -1,7 +1,7 @@
 """Score and time plain ERM, Tent from torch-ttt and Acclimate, on the same episodes.
 
     acclimate bench rotated-mnist --methods erm,uncertainty --seeds 1 --out RUNS
-    python benchmarks/peer.py RUNS [--data DIR] [--episodes N]
+    python -m benchmarks.speed.peer RUNS [--data DIR] [--episodes N]
 
 Each takes one sample at a time, and starts afresh with each episode. The split is the one that
 RUNS was scored on. Needs benchmarks/requirements.txt, and takes about a minute.
@@ -13,15 +13,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import peer_tent
 import safetensors.torch
 import torch
-from measuring import in_turns
-from reporting import print_table, print_targets
 
 import acclimate
 from acclimate.bench import BENCHMARKS
 from acclimate.evaluation.scenarios import EPISODE
+from benchmarks.measuring import in_turns
+from benchmarks.reporting import print_table, print_targets
+from benchmarks.speed import tent
 
 DATASET, PLAIN, OURS = "rotated-mnist", "ERM, not adapted", "Acclimate"
 ROUNDS = 4
@@ -56,8 +56,8 @@ def starters(erm, model):
         streams = acclimate.Streams(model)
         return lambda image: list(streams.predict("one", image).probabilities.values())
 
-    plain = torch.no_grad()(lambda image: erm(peer_tent.as_batch(image)))
-    tents = {name: partial(peer_tent.tent, erm, each) for name, each in peer_tent.SETTINGS.items()}
+    plain = torch.no_grad()(lambda image: erm(tent.as_batch(image)))
+    tents = {name: partial(tent.new_stream, erm, each) for name, each in tent.SETTINGS.items()}
     return {PLAIN: lambda: plain, **tents, OURS: ours}
 
 
@@ -75,7 +75,7 @@ def accuracy(start, images, truth):
 def keeps_stored_statistics(erm, images):
     """If so, Tent at a rate of zero answers as ERM does; with a batch's own, it would not."""
     batch = torch.from_numpy(images[:, None])
-    answers, _ = peer_tent.engine(erm, {"lr": 0})(batch)
+    answers, _ = tent.engine(erm, {"lr": 0})(batch)
     return torch.allclose(answers, erm(batch), atol=1e-5)
 
 
@@ -85,8 +85,8 @@ def main():
     parser.add_argument("--data", type=Path, help="MNIST's files, as for `acclimate bench`")
     parser.add_argument("--episodes", type=int, default=8, help=f"of {EPISODE}, for each angle")
     options = parser.parse_args()
-    if not peer_tent.INSTALLED:
-        parser.error(f"the peer is missing: {peer_tent.INSTALL}")
+    if not tent.INSTALLED:
+        parser.error(f"the peer is missing: {tent.INSTALL}")
     weights, folder, split_name = trained(options.runs)
     split, model = (
         getattr(BENCHMARKS[DATASET].load(options.data), split_name),
@@ -96,12 +96,12 @@ def main():
     images = split["x"][rows]
     truth = np.vectorize(model.labels.index)(split["label"][rows].astype(str))
     first = images[0, 0]
-    erm = peer_tent.erm(first[:, None], len(model.labels))
+    erm = tent.erm(first[:, None], len(model.labels))
     erm.load_state_dict(safetensors.torch.load_file(weights))
 
     methods = starters(erm, model)
     times = in_turns({name: methods[name]() for name in (PLAIN, OURS)}, first, ROUNDS)
-    peers = peer_tent.times(erm, first, ROUNDS)
+    peers = tent.times(erm, first, ROUNDS)
     times |= peers
     table = []
     for name, start in methods.items():
@@ -113,9 +113,9 @@ def main():
         ["Method", "Average", "Worst", "Median ms a sample", f"Times {OURS}"],
         table,
         f"{truth.size:,} samples of the {split_name} split, in episodes of {EPISODE}. "
-        f"{peer_tent.TIMING} This Tent {keeps} the stored batch-norm statistics.",
+        f"{tent.TIMING} This Tent {keeps} the stored batch-norm statistics.",
     )
-    print_targets([peer_tent.target(peers, times[OURS])])
+    print_targets([tent.target(peers, times[OURS])])
 
 
 if __name__ == "__main__":

@@ -2,21 +2,19 @@
 
 from math import inf
 
-import speed_calls
-import speed_formats
-from measuring import Cost, command, isolated, peak_bytes, seconds
-from reporting import Target, print_table
-from serving import CONNECTIONS, started
-from serving_load import load
-from speed_inputs import DIGITS, Size
-from speed_workspace import ASSESS_STEPS, FIT_STEPS
+from benchmarks.measuring import Cost, command, isolated, peak_bytes, seconds
+from benchmarks.reporting import Target, print_table
+from benchmarks.serving import CONNECTIONS, load, started
+from benchmarks.speed import calls, formats
+from benchmarks.speed.inputs import DIGITS, Size
+from benchmarks.speed.workspace import ASSESS_STEPS, FIT_STEPS
 
 CALLS = Size(2_000, 40)  # for the interfaces that take one sample at a time
 HEADER = ["Operation", "Input", "Samples", "Seconds", "At 10x", "Ratio", "MB", "At 10x", "Ratio"]
 
 
 def read(space, kind, size, form):
-    return Cost(*isolated(speed_calls.read, space.file(kind, size, form), kind.options))
+    return Cost(*isolated(calls.read, space.file(kind, size, form), kind.options))
 
 
 def inspect(space, *case):
@@ -43,17 +41,17 @@ def predict(space, *case):
 def streams_predict(space, kind, size, _):
     drawn = kind.draw(size)
     given = space.model(kind), drawn.streams.tolist(), drawn.each()
-    return Cost(*isolated(speed_calls.predict_each, *given))
+    return Cost(*isolated(calls.predict_each, *given))
 
 
 def predict_many(space, kind, size, _):
     drawn = kind.draw(size)
     given = space.model(kind), drawn.streams.tolist(), drawn.batch()
-    return Cost(*isolated(speed_calls.predict_many, *given))
+    return Cost(*isolated(calls.predict_many, *given))
 
 
 def http(space, kind, size, _):
-    bodies = [speed_formats.body(sample) for sample in kind.draw(Size(64, 1)).each()]
+    bodies = [formats.body(sample) for sample in kind.draw(Size(64, 1)).each()]
     store = space.folder / f"{kind.name}-{size.samples}.db"
     serve = "-m", "acclimate", "serve", space.model(kind), "--port", 0, "--state", store
     with started(*serve) as server:
@@ -108,8 +106,8 @@ def measure(space):
 def _costs(space):
     for name in space.operations:
         for kind in space.kinds:
-            cost, full, formats = plan(kind)[name]
+            cost, full, forms = plan(kind)[name]
             size = space.size(full)
-            for form in [] if kind.name == DIGITS.name else formats:
+            for form in [] if kind.name == DIGITS.name else forms:
                 usual, large = (cost(space, kind, size.times(k), form) for k in (1, 10))
                 yield name, kind, form, size, usual, large

@@ -1,8 +1,7 @@
 """Timed calls of the Python interface. It imports little, as its process's memory is measured."""
 
-from measuring import seconds
-
 import acclimate
+from benchmarks.measuring import seconds
 
 
 def read(path, options):

@@ -1,6 +1,6 @@
 """Measure every interface on synthetic inputs, and hold the figures against their targets.
 
-    python benchmarks/speed.py [MODEL] [--only NAMES] [--quick] [--dir FOLDER]
+    python -m benchmarks.speed [MODEL] [--only NAMES] [--quick] [--dir FOLDER]
 
 MODEL is a saved model of 28 x 28 grey images; without one, a briefly trained model stands in.
 Prints Markdown. Needs Linux, benchmarks/requirements.txt and 1 GB of disk, and takes about six
@@ -11,26 +11,28 @@ import argparse
 import os
 import sys
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from reporting import print_targets
-
 import acclimate
+from benchmarks.reporting import print_targets
+from benchmarks.speed import latency, scale, start, throughput, training
+from benchmarks.speed.inputs import DIGITS, KINDS
+from benchmarks.speed.workspace import Workspace
 
-# Each is a module, speed_NAME, whose `measure` prints tables and returns targets.
-SECTIONS = ("start", "latency", "throughput", "training", "scale")
+# Each is a module whose `measure` prints tables and returns targets.
+SECTIONS = {
+    "start": start,
+    "latency": latency,
+    "throughput": throughput,
+    "training": training,
+    "scale": scale,
+}
 
 
 def main():
-    # Every measured process imports this file too, and must not pay for these in memory.
-    from speed_inputs import DIGITS, KINDS
-    from speed_scale import plan
-    from speed_workspace import Workspace
-
-    all_operations = list(plan(DIGITS))
+    all_operations = list(scale.plan(DIGITS))
     parser = _parser([*SECTIONS, *KINDS, *all_operations])
     options = parser.parse_args()
 
@@ -55,10 +57,10 @@ def main():
     with TemporaryDirectory(prefix="speed-", dir=options.dir) as folder:
         space = Workspace(Path(folder), kinds, chosen(all_operations), options.model, options.quick)
         for name in chosen(SECTIONS):
-            section, start = import_module(f"speed_{name}"), perf_counter()
+            section, began = SECTIONS[name], perf_counter()
             print(f"### {name.capitalize()}\n\n{section.__doc__}\n", flush=True)
             targets += section.measure(space)
-            print(f"[{name} took {perf_counter() - start:.0f} s]", file=sys.stderr)
+            print(f"[{name} took {perf_counter() - began:.0f} s]", file=sys.stderr)
     print("### Targets\n")
     print_targets(targets)
 

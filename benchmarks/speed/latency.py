@@ -2,14 +2,13 @@
 
 from functools import partial
 
-import peer_tent
-import reference
 import torch
-from measuring import in_turns
-from reporting import Target, print_table
-from speed_inputs import DIGITS, Size
 
 import acclimate
+from benchmarks.measuring import in_turns
+from benchmarks.reporting import Target, print_table
+from benchmarks.speed import reference, tent
+from benchmarks.speed.inputs import DIGITS, Size
 
 SAMPLES = Size(25, 1)
 THEIRS, OURS, PAPER = "Transcription", "`Streams.predict`", "`Streams.predict`, paper preset"
@@ -39,8 +38,8 @@ def measure(space):
     rivals |= {name: _streamed(each) for name, each in [(OURS, model), (PAPER, paper)]}
     images, rounds = DIGITS.draw(SAMPLES).x, space.repeats(8)
     times, peers = in_turns(rivals, images, rounds), {}
-    if peer_tent.INSTALLED:
-        peers = peer_tent.times(peer_tent.erm(x[:, None], DIGITS.classes), images, rounds)
+    if tent.INSTALLED:
+        peers = tent.times(tent.erm(x[:, None], DIGITS.classes), images, rounds)
 
     rows = [[name, 1000 * each, each / times[OURS]] for name, each in (times | peers).items()]
     their_state, state = reference.Reference().start().nbytes, 4 * model.state_size
@@ -49,14 +48,14 @@ def measure(space):
         rows,
         f"A stream's state is {state:,} bytes, and the transcription's {their_state:,}: "
         f"{their_state / state:.0f} times that. "
-        + (peer_tent.TIMING if peers else f"The peer was left out: {peer_tent.INSTALL}."),
+        + (tent.TIMING if peers else f"The peer was left out: {tent.INSTALL}."),
     )
     targets = [
         Target("One sample: rate over the transcription", times[THEIRS] / times[OURS], 40),
         Target("One sample: the same for the paper preset", times[THEIRS] / times[PAPER], 2),
         Target("Bytes of a stream's state", state, 2000, at_most=True),
     ]
-    return [*targets, peer_tent.target(peers, times[OURS])] if peers else targets
+    return [*targets, tent.target(peers, times[OURS])] if peers else targets
 
 
 def _streamed(model):

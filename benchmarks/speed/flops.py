@@ -4,9 +4,10 @@ from collections import Counter
 from functools import cache
 
 import torch
-from measuring import seconds
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
+
+from benchmarks.measuring import seconds
 
 
 class Counting(TorchDispatchMode):

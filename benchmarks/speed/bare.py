@@ -1,4 +1,4 @@
-"""The bare ONNX step: a plain session in a loop, on samples that are already prepared."""
+"""The least that an answer takes: a library's own parsing or decoding, and the ONNX step."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
+from PIL import Image
+from pyarrow import csv
 
 import acclimate
+from benchmarks.measuring import seconds
 
 BATCHES = (4, 16, 64, 256, 1024)
 CORES = len(os.sched_getaffinity(0))
@@ -27,6 +30,25 @@ class Setting(NamedTuple):
 SHARES = sorted({(1, 1), (CORES, 1), (1, CORES)})
 MANY_STREAMS = [Setting(batch, *share) for batch in BATCHES for share in SHARES]
 ONE_STREAM = [Setting(1, threads, loops) for threads, loops in SHARES if loops == 1]
+
+
+def reading(path, rounds):
+    """The fewest seconds to parse a CSV file, load an .npz file or decode a folder of PNGs."""
+
+    def decode(files):
+        return [np.asarray(Image.open(file)) for file in files]
+
+    def decode_all(threads):
+        files = list(path.rglob("*.png"))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(decode, (files[k::threads] for k in range(threads))))
+
+    ways = {
+        ".csv": [(csv.read_csv, path)],
+        ".npz": [(lambda: dict(np.load(path)),)],
+        ".folder": [(decode_all, 1), (decode_all, CORES)],
+    }
+    return min(seconds(*way) for way in ways[path.suffix] for _ in range(rounds))
 
 
 def best(folder, samples, settings, duration):

@@ -1,6 +1,6 @@
 """What the uncertainty weight is worth: the default model with one thing changed at a time.
 
-    python benchmarks/weight.py femnist --out runs
+    python benchmarks/accuracy/weight.py femnist --out runs
 
 One seed, scored on validation data. Junk is noise, blank frames and other streams' samples in
 equal parts, and only the good samples are scored. Run it again to resume.
@@ -48,8 +48,8 @@ class Unweighted(Default):
     method = "cumsum"
 
 
-class Unlittered(Default):
-    """No junk in training"""
+class NoOutliers(Default):
+    """No outliers in training"""
 
     trains_with_outliers = False
 
@@ -78,7 +78,7 @@ class Current(Default):
     includes_current = True
 
 
-VARIANTS = Default, Unweighted, Unlittered, OnePass, ManyPasses, ZeroStart, Current
+VARIANTS = Default, Unweighted, NoOutliers, OnePass, ManyPasses, ZeroStart, Current
 
 
 def row(variant, quarter, half):

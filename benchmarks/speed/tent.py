@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-from measuring import in_turns
-from reporting import Target
 
 from acclimate.bench import Erm
 from acclimate.bench.methods.base import Run
 from acclimate.evaluation import Samples
 from acclimate.training.config import TrainConfig
 from acclimate.training.trainer import Trainer
+from benchmarks.measuring import in_turns
+from benchmarks.reporting import Target
 
 INSTALLED = find_spec("torch_ttt") is not None
 INSTALL = "run `pip install -r benchmarks/requirements.txt`"
@@ -32,7 +32,7 @@ def erm(x, classes):
     """The fast preset's plain encoder for images like `x`, untrained."""
     samples = Samples(x, np.zeros(len(x), int), {"all": np.arange(len(x))})
     trainer = Trainer(samples, classes, TrainConfig(device="cpu"))
-    return Erm(Run(classes, samples, trainer.config, 0, trainer.encoder)).eval()
+    return Erm(Run.of(trainer)).eval()
 
 
 def engine(model, settings):
@@ -40,7 +40,7 @@ def engine(model, settings):
     return _engine_class()(copy.deepcopy(model), settings).eval()
 
 
-def tent(model, settings):
+def new_stream(model, settings):
     """A function from the next image of one new stream to its logits."""
     adapting = engine(model, settings)
     return lambda image: adapting(as_batch(image))[0]
@@ -55,7 +55,7 @@ def times(model, images, rounds):
     usual, runs = torch.get_num_threads(), []
     for threads in sorted({1, usual}):  # the usual number last, so that it stays
         torch.set_num_threads(threads)
-        rivals = {name: tent(model, settings) for name, settings in SETTINGS.items()}
+        rivals = {name: new_stream(model, settings) for name, settings in SETTINGS.items()}
         runs.append(in_turns(rivals, images, rounds))
     return {name: min(run[name] for run in runs) for name in SETTINGS}
 

@@ -1,1 +1,0 @@
-from serving import load  # noqa: F401
