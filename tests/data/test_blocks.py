@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import AcclimateError, DataError, read
-from acclimate.data import read_for, spools, table
+from acclimate.data import read_for, scratch
+from acclimate.data.scratch import DiskArray
 from acclimate.data.sources import arrays, arrow, delimited, open_table
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/full")
@@ -20,13 +21,11 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or /dev/
 
 @pytest.fixture(autouse=True)
 def tiny_blocks(monkeypatch):
-    for module in table, arrow, delimited:
+    for module in arrays, arrow, delimited:
         monkeypatch.setattr(module, "block_rows", lambda columns: 3)
     monkeypatch.setattr(delimited, "PARSED_BYTES", 100)
-    monkeypatch.setattr(arrays, "UNPACKED_BYTES", 16)
-    monkeypatch.setattr(spools, "IN_MEMORY_BYTES", 50)
-    monkeypatch.setattr(spools, "PAGE_BYTES", 30)
-    monkeypatch.setattr(spools, "GATHERED_BYTES", 200)
+    monkeypatch.setattr(scratch, "HELD_BYTES", 50)
+    monkeypatch.setattr(scratch, "MAPPED_BYTES", 200)
 
 
 def both_ways(path, lines, clean, **options):
@@ -39,11 +38,11 @@ def both_ways(path, lines, clean, **options):
 
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.integers(0, 49)), st.integers(1, 50))
-def test_a_spooled_array_gives_any_rows(positions, split):
-    rows, spooled = np.arange(150).reshape(50, 3), spools.SpooledArray(np.int32, (3,))
-    spooled.extend(rows[:split])
-    spooled.extend(rows[split:])
-    np.testing.assert_array_equal(spooled[np.array(positions, np.intp)], rows[positions])
+def test_an_array_on_disk_gives_any_rows(positions, split):
+    rows, held = np.arange(150).reshape(50, 3), DiskArray(np.int32, (3,))
+    held.extend(rows[:split])
+    held.extend(rows[split:])
+    np.testing.assert_array_equal(held[np.array(positions, np.intp)], rows[positions])
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
@@ -148,7 +147,7 @@ def test_an_unpacked_xz_file_has_no_name_for_a_kill_to_leave_behind(tmp_path, mo
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (tmp_path / "a.csv.xz").write_bytes(lzma.compress(b"stream,v\n" + b"a,1\n" * 99))
     with open_table(tmp_path / "a.csv.xz", "stream") as opened:
-        assert len(list(zip(opened.cells("v"), opened.cells("stream"), strict=True))) == 99
+        assert opened.counts("v") == {"1": 99}
         assert [path.name for path in tmp_path.iterdir()] == ["a.csv.xz"]
 
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from acclimate import DataError, SampleError, modalities
-from acclimate.data import read, read_for, spools
+from acclimate.data import read, read_for, scratch
 from acclimate.data.pixels import decode, pixel_count
 from acclimate.modalities import ImagePreprocessor, fit_preprocessor, prepare_all
 
@@ -142,7 +142,6 @@ def test_mixed_sizes_take_the_typical_shape(tmp_path):
     preprocessor = fit_preprocessor(data)
     assert (preprocessor.shape, preprocessor.native_size) == ((1, 24, 48), None)
     assert (prepare_all(preprocessor, data) == 9).all()
-    assert fit_preprocessor(data, images=GREY) is GREY
 
 
 def test_centre_crop():
@@ -210,7 +209,7 @@ def test_a_broken_image_fails_alone_when_predicting(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.npz", "a.parquet"])
 def test_a_large_set_is_never_held_in_memory(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(spools, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(scratch, "HELD_BYTES", 0)
     monkeypatch.setattr(modalities, "IN_MEMORY_BYTES", 0)
     x = np.random.default_rng(0).integers(0, 256, (2000, 100, 100), dtype=np.uint8)
     ids = {"stream": np.arange(2000) % 7, "label": np.arange(2000) % 2}

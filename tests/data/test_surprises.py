@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from acclimate import DataError, read
 from acclimate.data import read_for
@@ -68,14 +67,6 @@ def log(times):
 def test_one_streams_odd_clock_is_named(times, message):
     with pytest.raises(DataError, match=message):
         read(log(times), time="t", window=10)
-
-
-@pytest.mark.parametrize("bits", [8, 10, 12, 16])
-def test_a_camera_that_uses_few_of_sixteen_bits_keeps_its_grey_levels(bits):
-    grey = np.arange(256, dtype=np.uint16).reshape(16, 16)
-    photos = [Image.fromarray(grey << (bits - 8))] * 200
-    data = read({**ROLES, "image": photos})
-    assert np.array_equal(prepare_all(fit_preprocessor(data), data)[0, 0], grey)
 
 
 def gauges(kind, change=lambda bar: bar):

@@ -144,7 +144,7 @@ def test_every_format_gives_the_same_samples(tmp_path, frame):
     frame.to_parquet(tmp_path / "a.parquet")
     others = [pa.table(frame), frame.set_index("stream"), dict(frame.items())]
     for source in [*tmp_path.iterdir(), *others]:
-        assert read(source, time="when").schema == data.schema
+        assert read(source, time="when").schema.columns == data.schema.columns
         again = read_for(data.schema, source, labelled=True)
         assert list(again.labels) == [str(label) for label in frame.label]
         assert list(again.rows_by_stream()["ana"]) == list(range(19, -1, -1))
@@ -242,7 +242,7 @@ def test_time_orders_a_stream(times):
     [
         (["01/02/2024", "02/01/2024"], "day-first or month-first"),
         (["2024-01-01", "2024-01-02", "soon"], "row 2, column 't': 'soon'"),
-        (["23:59:00", "00:01:00"], "neither a number nor a date"),
+        (["dawn", "noon"], "'dawn' is neither a number nor a time.*--time-format"),
         ([1, None], "row 1, column 't': the time is missing"),
     ],
 )

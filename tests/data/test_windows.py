@@ -11,7 +11,7 @@ from acclimate.modalities import fit_preprocessor, prepare_all
 
 def log(times, stream="a", label="walk"):
     rows = np.arange(len(times), dtype=float)
-    return pd.DataFrame({"stream": stream, "label": label, "t": times, "x": rows, "y": -(rows**2)})
+    return pd.DataFrame({"stream": stream, "label": label, "t": times, "x": -rows, "y": -(rows**2)})
 
 
 def test_windows_stop_at_gaps_and_streams():
@@ -35,8 +35,8 @@ def test_each_run_gives_its_full_windows_in_any_row_order(runs, length, random):
     data = read(frame.sample(frac=1, random_state=random.randrange(99)), time="t", window=length)
     assert len(data) == 2 * sum(run // length for run in runs)
     windows = data.raw(data.rows_by_stream()["a"])[:, 0]
-    assert (np.diff(windows) == 1).all()
-    assert (np.diff(windows[:, 0]) > 0).all()
+    assert (np.diff(windows) == -1).all()
+    assert (np.diff(windows[:, 0]) < 0).all()
 
 
 def test_labels_play_no_part_in_cutting():

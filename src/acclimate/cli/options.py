@@ -26,7 +26,11 @@ Stream = Annotated[
     str | None, Option(metavar="NAME", help="The column that names the user, device or site.")
 ]
 Time = Annotated[
-    str | None, Option(metavar="NAME", help="The column that orders a stream's rows in time.")
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="The column that orders a stream's rows in time. Repeat it for a date and a clock.",
+    ),
 ]
 Window = Annotated[
     int | None, Option(metavar="ROWS", min=2, help="Cut a sensor log into windows of this length.")

@@ -25,7 +25,6 @@ def cautions(data: Dataset) -> list[str]:
     data = data if data.labels is None else data.labelled()
     streams = data.rows_by_stream()
     found = [*_about_streams(streams), *_near_twins("streams", streams)]
-    classes = None
     if data.labels is not None:
         labels, classes = factorize(data.labels)
         found += _about_classes(labels, classes, streams, data.origin.by_label)
@@ -36,8 +35,12 @@ def cautions(data: Dataset) -> list[str]:
     elif left_out:
         unused = listed(list(left_out), 5)
         found.append(f"only the {data.schema.kind}s are used, not the columns {unused}")
-    if data.schema.kind == "table" and classes is not None:
-        found += _about_columns(data, classes, streams)
+    if (
+        data.schema.columns
+        and data.labels is not None
+        and (data.origin.log or not data.schema.window)
+    ):
+        found += _about_columns(data.origin.log.labelled() if data.origin.log else data)
     shape = data.schema.shape or ()
     if len(shape) == 2 and shape[0] == shape[1] and not data.schema.columns:
         found.append("x is float, so it is read as windows; if it holds images, save it as uint8")
@@ -97,7 +100,9 @@ def _near_twins(what: str, names: Iterable[str]) -> Iterator[str]:
         yield f"these {what} are spelled almost alike, and are kept apart: {listed(twins, 6)}"
 
 
-def _about_columns(data: Dataset, classes: Indices, streams: dict[str, Indices]) -> Iterator[str]:
+def _about_columns(data: Dataset) -> Iterator[str]:
+    """`data` has the rows of a table or of a log."""
+    streams, classes = data.rows_by_stream(), factorize(data.labels)[1]
     # Shuffled, so that rows with equal values are not neighbours merely by their place in the file.
     chosen = np.random.default_rng(0).permutation(len(data))[:CHECKED_ROWS]
     longest = data.raw(max(streams.values(), key=len, default=chosen)[:CHECKED_ROWS])

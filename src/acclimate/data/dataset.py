@@ -16,6 +16,7 @@ from acclimate.messages import natural_sorted, printable
 Indices = NDArray[np.intp]
 Codes = NDArray[np.int32]
 Texts = NDArray[np.object_]
+Floats = NDArray[np.float64]
 
 
 class Store(Protocol):
@@ -34,6 +35,8 @@ class Origin:
     faults: Mapping[int, str] = field(default_factory=dict)
     by_label: bool = False  # whether the layout itself puts each label's samples together
     last_rows: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
+    numbers: Any = None  # of a table's rows, as its messages count them
+    log: "Dataset | None" = None  # in training, the rows that windows were cut from
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,7 +83,7 @@ class Dataset:
 
     def labelled(self) -> "Dataset":
         """The samples that have a label. A missing one is the empty text."""
-        return self.take([label != "" for label in labels_of(self)])
+        return self.take(np.array(labels_of(self), object) != "")
 
     def with_streams(self, ids: ArrayLike) -> "Dataset":
         """The same samples under other stream ids."""
@@ -118,7 +121,9 @@ class Dataset:
 
     def faults(self, indices: ArrayLike) -> dict[int, str]:
         """What reading found wrong with some samples, by their position in `indices`."""
-        return among(self.origin.faults, self.positions[_as_indices(indices)])
+        faults = self.origin.faults
+        positions = self.positions[_as_indices(indices)].tolist() if faults else []
+        return {k: faults[position] for k, position in enumerate(positions) if position in faults}
 
 
 class Codebook(dict[Any, int]):
@@ -131,10 +136,6 @@ class Codebook(dict[Any, int]):
 
     def codes(self, cells: Any) -> Codes:
         return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
-
-    def recode(self, texts: Texts, codes: Indices) -> Codes:
-        """The codes of `texts[codes]`."""
-        return self.codes(texts)[codes]
 
     def texts(self) -> Texts:
         if len(self._texts) != len(self):
@@ -155,16 +156,28 @@ def factorize(cells: Any) -> tuple[list[Any], Indices]:
     return list(book), codes.astype(np.intp)
 
 
+def distinct(column: NDArray[Any]) -> tuple[list[Any], Indices]:
+    """As `factorize`, for a column of any type."""
+    if column.dtype.kind in "biufM":
+        cells, codes = np.unique(column, return_inverse=True)
+        return list(cells), codes
+    try:
+        return factorize(column.tolist())
+    except TypeError:  # lists or images, which have no hash
+        return column.tolist(), np.arange(len(column))
+
+
 def by_stream(codes: NDArray[Any], times: NDArray[np.float64] | None) -> tuple[Indices, Indices]:
     """The samples stream by stream, each stream's in time order, and the streams' lengths."""
     lengths = np.bincount(codes)
-    return np.lexsort((codes,) if times is None else (times, codes)), lengths
-
-
-def among(errors: Mapping[int, str], chosen: NDArray[Any]) -> dict[int, str]:
-    """The errors of some positions, by their index in `chosen`."""
-    positions = chosen.tolist() if errors else []
-    return {k: errors[position] for k, position in enumerate(positions) if position in errors}
+    # Small codes are sorted by radix, and most sources have each stream in time order already.
+    order = np.argsort(codes.astype(np.uint16) if len(lengths) <= 1 << 16 else codes, stable=True)
+    if times is not None:
+        ordered = times[order]
+        back = np.flatnonzero(~(ordered[1:] >= ordered[:-1])) + 1
+        if not np.isin(back, lengths.cumsum()).all():
+            order = np.lexsort((times, codes))
+    return order, lengths
 
 
 def _as_indices(indices: ArrayLike) -> NDArray[Any]:

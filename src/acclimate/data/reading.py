@@ -1,27 +1,29 @@
 """The two ways in: `read` for data to learn from, `read_for` for data to give a fitted model."""
 
 import logging
-from collections.abc import Iterable
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import UNSET, structs
-from numpy.typing import NDArray
+from msgspec import structs
 
-from acclimate.data.assembly import assemble, vector_of
 from acclimate.data.cells import as_text, matching
-from acclimate.data.dataset import Dataset
-from acclimate.data.folders import read_folder
-from acclimate.data.inference import IGNORED, feature_columns, first_cell, whole_sample_column
-from acclimate.data.labels import MISSING
-from acclimate.data.schema import Kind, Schema
+from acclimate.data.dataset import Codebook, Dataset, Floats, factorize, labels_of
+from acclimate.data.dates import TIME_FORMAT
+from acclimate.data.inference import IGNORED, is_fraction
+from acclimate.data.labels import MISSING, with_usual_labels
+from acclimate.data.modality import Options, modalities, sample_column
+from acclimate.data.schema import Schema
 from acclimate.data.scores import with_scores
-from acclimate.data.sources import open_table
+from acclimate.data.sources import holds_files, open_table
+from acclimate.data.sources.arrays import ArrayTable, column_names, columns_of
 from acclimate.data.table import Table
-from acclimate.data.times import Clock
+from acclimate.data.timeline import Timeline
 from acclimate.errors import DataError, SettingError
 from acclimate.messages import listed, option, printable, quoted
 
@@ -38,7 +40,7 @@ def read(
     *,
     label: str | None = None,
     stream: str | None = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     window: int | None = None,
     ignore: str | Iterable[str] | None = None,
     gap: float | None = None,
@@ -50,46 +52,48 @@ def read(
 ) -> Dataset:
     """Read labelled samples from a path, a DataFrame, an Arrow table or a mapping of arrays.
 
-    `label`, `stream` and `time` name columns; the first two default to "label" and "stream".
-    `window` cuts a sensor log into samples of that many rows. `ignore` names columns to leave out.
+    `label`, `stream` and `time` name columns; the first two default to "label" and "stream", and
+    `time` may be a date's column and a time of day's. `ignore` names columns to leave out.
+    `window` cuts a sensor log into samples of that many rows, and none crosses a step in time
+    longer than `gap`. `missing` replaces the texts that mean a missing value. Columns named
+    `scores` + label hold your own model's probabilities. `time_format` (as for `strptime`),
+    `decimal` and `encoding` say how a file is written, where it cannot tell.
+
+    >>> rows = {"site": ["a", "a", "b"], "fault": ["Leak", "leak", "NA"], "bar": [1.5, 1.2, 2.0]}
+    >>> data = read(rows, label="fault", stream="site")
+    >>> data.labels.tolist(), len(data.labelled())
+    (['Leak', 'Leak', ''], 2)
     """
-    label = "label" if label is None else as_text(label)
-    stream = "stream" if stream is None else as_text(stream)
-    ignore = [ignore] if isinstance(ignore, str | int) else list(() if ignore is None else ignore)
+    schema = Schema(kind="", missing=_texts(MISSING if missing is None else missing))
+    if holds_files(source):
+        _refuse_for_folders(
+            label=label, stream=stream, time=time, window=window, ignore=ignore or None, gap=gap,
+            scores=scores, time_format=time_format, decimal=decimal, encoding=encoding,
+        )  # fmt: skip
+        kind = next(kind for kind, each in modalities().items() if each.takes_files)
+        return _of_classes(_read_folder(source, structs.replace(schema, kind=kind), True))
     if window is not None and window < 2:
         raise SettingError(f"a window needs at least 2 rows, not {window}")
-    if _is_folder(source):
-        if time is not None or window is not None:
-            raise SettingError("--time and --window need a table; a folder of images has no time")
-        if scores is not None:
-            raise SettingError(f"{option('scores')} needs a table; a folder has no columns")
-        if ignore:
-            raise SettingError(f"{option('ignore')} needs a table; a folder has no columns")
-        return _announced(read_folder(Path(source), Schema(kind="image"), labelled=True))
-    with open_table(source, stream, decimal, encoding) as opened:
-        table = opened.whole()
-        roles = Schema(
-            kind="table",
-            stream=table.find(stream, f"for the stream; name one with {option('stream')}"),
-            label=table.find(label, FOR_THE_LABEL),
-            time=None if time is None else table.find(as_text(time), f"for {option('time')}"),
-            window=window,
-            gap=gap,
-            missing=(missing,)
-            if isinstance(missing, str)
-            else tuple(MISSING if missing is None else missing),
-            time_format=time_format or UNSET,
-        )
-        if len({roles.label, roles.stream, roles.time}) < 3:
-            raise SettingError("the label, the stream and the time must be different columns")
-        if not len(table):
+    if gap is not None and not (time is not None and window and 0 < gap < math.inf):
+        raise SettingError(f"{option('gap')} is a step above 0, and needs --time and --window")
+    options = Options(
+        labelled=True, strict=True, training=True, time_format=time_format, decimal=decimal
+    )
+    stream = "stream" if stream is None else as_text(stream)
+    with open_table(source, stream, encoding, hold=True) as table:
+        schema = _with_roles(table, schema, label, stream, _texts(time))
+        schema = structs.replace(schema, window=window, gap=gap and float(gap))
+        _check_options(schema, options)
+        roles = {schema.label, schema.stream, *schema.time_columns}
+        _ignore(table, roles, _texts(ignore))
+        if next(table.blocks([schema.stream]), None) is None:
             raise table.empty()
-        ignored = _ignored(table, roles, ignore)
+        names = [name for name in table.names if name not in roles and name not in table.left_out]
+        schema = _with_kind(table, schema, names)
         if scores is not None:
-            roles, unused = with_scores(table, roles, scores, ignored)
-            ignored |= unused
-        schema, left_out = _infer(table, roles, ignored)
-        return _announced(assemble(table, schema, True, ignored | left_out))
+            schema, names = with_scores(table, schema, scores, names)
+        modality = modalities()[schema.kind]
+        return _of_classes(modality.read(table, modality.infer(table, schema, names), options))
 
 
 def read_for(
@@ -102,35 +106,67 @@ def read_for(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """Read new data as a model's own was read. Without labels, bad cells fail only their sample."""
+    """Read new data as a model's own was read.
+
+    A bad cell stops a `labelled` and `strict` read. Otherwise it fails only its own sample.
+    """
     if isinstance(source, Dataset):
         return _checked(schema, source, labelled)
-    if _is_folder(source):
-        if schema.kind != "image":
+    modality = modalities()[schema.kind]
+    if holds_files(source):
+        if not modality.takes_files:
             raise DataError(f"{printable(str(source))} is a folder, but the model takes no images")
-        return _announced(read_folder(Path(source), structs.replace(schema, time=None), labelled))
-    if time_format:
-        schema = structs.replace(schema, time_format=time_format)
-    with open_table(source, schema.stream, decimal, encoding) as table:
-        if table.x is not None and schema.window and not matching(schema.time or "", table.names):
-            schema = structs.replace(schema, time=None)  # windows cut already need no row times
-        return _announced(assemble(table, schema, labelled, {}, strict))
+        _refuse_for_folders(time_format=time_format, decimal=decimal, encoding=encoding)
+        return _announced(_read_folder(source, schema.without_time(), labelled))
+    options = Options(
+        labelled=labelled, strict=labelled and strict, time_format=time_format, decimal=decimal
+    )
+    _check_options(schema, options)
+    with open_table(source, schema.stream, encoding) as table:
+        return _announced(modality.read(table, schema, options))
 
 
-def times_of(schema: Schema, columns: Any) -> NDArray[np.float64] | None:
+def times_of(schema: Schema, columns: Any, streams: Any = None) -> Floats | None:
     """The times of a DataFrame or a dict of columns, NaN where one is unusable.
 
-    `None` if the model has no time column, or `columns` lack it.
+    `None` if the model has no time column, or `columns` lack it. `streams` has each row's stream,
+    since a clock is followed past midnight stream by stream.
     """
-    with open_table(columns, schema.stream) as table:
-        if schema.time is None or not matching(schema.time, table.names):
-            return None
-        clock = Clock(table, table.find(schema.time, ""), schema.time_format or None)
-        return np.concatenate([[], *(clock.read(block)[0] for block in table.blocks([clock.name]))])
+    found = [matching(name, column_names(columns)) for name in schema.time_columns]
+    if not found or not all(found):
+        return None
+    table = ArrayTable("the samples", columns_of(columns, [names[0] for names in found]))
+    timeline = Timeline(table.names)
+    for block in table.blocks(table.names):
+        timeline.add(block)
+    codes = (
+        np.zeros(len(table.rows), np.int32) if streams is None else Codebook().codes(list(streams))
+    )
+    return timeline.times(table.source, schema, None, codes, {})[1]
 
 
-def _is_folder(source: Any) -> bool:
-    return isinstance(source, str | PathLike) and Path(source).is_dir()
+def _texts(given: Any) -> tuple[str, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(as_text, given if several else [] if given is None else [given]))
+
+
+def _refuse_for_folders(**given: Any) -> None:
+    for name, value in given.items():
+        if value is not None:
+            flag = "--" + name.replace("_", "-")
+            raise SettingError(f"{flag} needs a table; a folder of images has no columns")
+
+
+def _check_options(schema: Schema, options: Options) -> None:
+    if options.decimal not in (None, ".", ","):
+        raise SettingError(f"{option('decimal')} is '.' or ',', not {options.decimal!r}")
+    if options.time_format is not None and not (schema.time and "%" in options.time_format):
+        raise SettingError(f"{TIME_FORMAT} needs a time column, and codes such as %H:%M")
+
+
+def _read_folder(source: Any, schema: Schema, labelled: bool) -> Dataset:
+    data = modalities()[schema.kind].read_folder(Path(source), schema, labelled)
+    return with_usual_labels(data, *factorize(data.labels)) if labelled else data
 
 
 def _announced(data: Dataset) -> Dataset:
@@ -139,65 +175,73 @@ def _announced(data: Dataset) -> Dataset:
     return data
 
 
-def _ignored(table: Table, roles: Schema, names: Iterable[str]) -> dict[str, str]:
+def _of_classes(data: Dataset) -> Dataset:
+    """The data, if its labels are classes to learn."""
+    counts = Counter(filter(None, labels_of(data)))
+    where = f"{data.source}, column {quoted(data.schema.label)}"
+    if not counts:
+        raise DataError(f"{where}: every label is missing")
+    fractions = [label for label in counts if is_fraction(label)]
+    if min(len(fractions), list(counts.values()).count(1)) > max(2, len(counts) / 2):
+        raise DataError(
+            f"{where}: the labels are numbers such as {listed(fractions, 2)}, most of which occur "
+            "once. Acclimate is a classifier, so cut them into classes first"
+        )
+    return _announced(data)
+
+
+def _with_roles(
+    table: Table, schema: Schema, label: Any, stream: str, time: Sequence[str]
+) -> Schema:
+    if len(time) == 1 and not matching(time[0], table.names):
+        time = re.split(r"\s*,\s*", time[0])
+    if len(time) > 2:
+        raise SettingError(f"{option('time')} names one column, or a date's and a time of day's")
+    stream = table.find(stream, f"for the stream; name one with {option('stream')}")
+    label = table.find("label" if label is None else as_text(label), FOR_THE_LABEL)
+    time = [table.find(name, f"for {option('time')}") for name in time]
+    if len({label, stream, *time}) < 2 + len(time):
+        raise SettingError("the label, the stream and the time must be different columns")
+    when = dict(zip(("time", "time_of_day"), time, strict=False))
+    return structs.replace(schema, label=label, stream=stream, **when)
+
+
+def _ignore(table: Table, roles: set[str], names: Iterable[str]) -> None:
     """They are simply not among the schema's columns, so a manifest needs no word on them."""
-    ignored = {}
-    for name in map(as_text, names):
+    for name in names:
         # Not `find` alone, which refuses a name that two columns share.
         for own in matching(name, table.names) or [table.find(name, "to ignore")]:
-            if own in (roles.label, roles.stream, roles.time):
+            if own in roles:
                 raise SettingError(f"cannot ignore {quoted(own)}: it is the label, stream or time")
-            ignored[own] = IGNORED
-    return ignored
+            table.left_out[own] = IGNORED
 
 
-def _infer(table: Table, roles: Schema, ignored: Iterable[str]) -> tuple[Schema, dict[str, str]]:
-    """The whole schema, and why each column that it does not use is left out."""
-    taken = {roles.label, roles.stream, roles.time, *ignored, *(c.name for c in roles.columns)}
-    names = [name for name in table.names if name not in taken]
-    found = (_kind_of_x(table), "x") if table.x is not None else whole_sample_column(table, names)
-    if found is None:
-        return _infer_features(table, roles, names)
-    kind, name = found
-    if roles.scores:
-        raise SettingError(f"{option('scores')} needs a table, but {table.source} holds {kind}s")
-    if roles.window:
-        raise SettingError(f"--window cuts a log of rows, but {table.source} holds whole {kind}s")
-    shape = None
-    if kind != "image":
-        shape = vector_of(first_cell(table, name)).shape if table.x is None else table.x.shape[1:]
-    column = name if table.x is None else None
-    unused = {other: f"the samples are in {quoted(name)}" for other in names if other != name}
-    return structs.replace(roles, kind=kind, source_column=column, shape=shape), unused
-
-
-def _infer_features(table: Table, roles: Schema, names: list[str]) -> tuple[Schema, dict[str, str]]:
-    columns, left_out = feature_columns(table, names)
-    schema, columns = roles, [*columns, *roles.columns]
-    if roles.window:
-        left_out |= {c.name: "a log's channels are numbers" for c in columns if c.type != "number"}
-        columns = [column for column in columns if column.type == "number"]
-        schema = structs.replace(roles, kind="window", shape=(len(columns), roles.window))
-    if not columns:
-        why = "".join(f"; {quoted(name)}: {why}" for name, why in list(left_out.items())[:5])
-        raise DataError(f"{table.source} has no column to learn from{why}")
-    return structs.replace(schema, columns=tuple(columns)), left_out
-
-
-def _kind_of_x(table: Table) -> Kind:
-    shape, dtype = table.x.shape, table.x.dtype
-    if 0 not in shape[1:]:
-        if len(shape) == 2 and dtype.kind in "biuf":
-            return "vector"
-        if len(shape) == 3 and dtype.kind == "f":
-            return "window"
-        coloured = len(shape) == 4 and (shape[3] <= 4 or shape[1] in (1, 3))
-        if dtype == "uint8" and (len(shape) == 3 or coloured):
-            return "image"
-    raise DataError(
-        f"{table.source}: x is {dtype} of shape {shape}. Images are uint8, N x H x W or "
-        "N x H x W x C; features are float, N x F; windows are float, N x channels x time"
-    )
+def _with_kind(table: Table, schema: Schema, names: list[str]) -> Schema:
+    """The samples are `x`, or else the cells of one column, or else the rows."""
+    known, column = modalities(), None
+    if table.x is not None:
+        kinds = [
+            kind
+            for kind in known
+            if 0 not in table.x.shape[1:] and known[kind].holds_array(table.x)
+        ]
+        if not kinds:
+            forms = "; ".join(filter(None, (each.array_form for each in known.values())))
+            raise DataError(
+                f"{table.source}: x is {table.x.dtype} of shape {table.x.shape}. {forms}"
+            )
+    elif found := sample_column(table, names):
+        column, *kinds = found
+    else:
+        return structs.replace(schema, kind=next(k for k in known if known[k].holds_rows(schema)))
+    if schema.window:
+        raise SettingError(
+            f"--window cuts a log of rows, but {table.source} holds whole {kinds[0]}s"
+        )
+    table.left_out |= {
+        n: f"the samples are in {quoted(column or 'x')}" for n in names if n != column
+    }
+    return structs.replace(schema, kind=kinds[0], source_column=column)
 
 
 def _checked(schema: Schema, data: Dataset, labelled: bool) -> Dataset:

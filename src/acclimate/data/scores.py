@@ -1,13 +1,12 @@
 """Probabilities from the user's own model, in columns named PREFIX+LABEL."""
 
 from collections import Counter
-from collections.abc import Collection
 
 import numpy as np
 from msgspec import UNSET, UnsetType, structs
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_text
+from acclimate.data.cells import as_id
 from acclimate.data.labels import Vocabulary, usual_spellings
 from acclimate.data.schema import Column, Schema
 from acclimate.data.table import Table
@@ -19,21 +18,23 @@ NO_PROBABILITY = "expected a probability, from 0 to 1"
 
 
 def with_scores(
-    table: Table, roles: Schema, prefix: str, ignored: Collection[str]
-) -> tuple[Schema, dict[str, str]]:
-    """The schema with each label's column, and the columns with the prefix that name no label."""
-    if roles.window or table.x is not None:
+    table: Table, roles: Schema, prefix: str, names: list[str]
+) -> tuple[Schema, list[str]]:
+    """The schema with each label's column, and the other `names`, which may be features."""
+    if roles.window or roles.source_column or table.x is not None:
         raise SettingError(f"{option('scores')} needs a table in which each row is a sample")
-    counts = Counter(map(as_text, table.cells(roles.label)))
+    counts: Counter[str] = Counter()
+    for block in table.blocks([roles.label]):
+        texts, codes = block.convert(roles.label, as_id, "")
+        counts.update(texts[code] for code in codes.tolist())
     labels = natural_sorted(set(usual_spellings(counts, roles.missing or ()).values()) - {""})
-    known, taken = Vocabulary(labels), {roles.label, roles.stream, roles.time, *ignored}
-    found, unused = dict.fromkeys(labels, ""), {}
-    for name in table.names:
-        if name in taken or not name.casefold().startswith(prefix.casefold()):
+    known, found = Vocabulary(labels), dict.fromkeys(labels, "")
+    for name in names:
+        if not name.casefold().startswith(prefix.casefold()):
             continue
         if (k := known.index(name[len(prefix) :])) < 0:
             if prefix:
-                unused[name] = "it is named like a score, but for no label"
+                table.left_out[name] = "it is named like a score, but for no label"
         elif found[labels[k]]:
             both = listed([found[labels[k]], name])
             raise DataError(f"{table.source} has two scores for {quoted(labels[k])}: {both}")
@@ -46,7 +47,8 @@ def with_scores(
             f"it has {listed(table.names, 30)}"
         )
     columns = tuple(Column(name, "score") for name in found.values() if name)
-    return structs.replace(roles, columns=columns, scores=tuple(found.items())), unused
+    others = [name for name in names if name not in found.values() and name not in table.left_out]
+    return structs.replace(roles, columns=columns, scores=tuple(found.items())), others
 
 
 def is_probability(values: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -1,19 +1,24 @@
-"""Named columns from any source, and their cells as text or as numbers."""
+"""Named columns from any source, read a block of rows at a time."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_number, as_text, matching
-from acclimate.data.dataset import Indices, Texts, factorize
+from acclimate.data.cells import as_number, matching
+from acclimate.data.dataset import Indices, distinct
 from acclimate.errors import DataError, SampleError
-from acclimate.messages import listed, printable, quoted
+from acclimate.messages import listed, option, quoted
 
 BLOCK_CELLS = 1 << 19
+HEAD_CELLS = 200
 
 
 def block_rows(columns: int) -> int:
@@ -21,27 +26,40 @@ def block_rows(columns: int) -> int:
     return min(max(BLOCK_CELLS // max(columns, 1), 1 << 11), 1 << 15)
 
 
-class Source(ABC):
+class Table(ABC):
     """Named columns that can be read from top to bottom, any number of times."""
 
-    folder = Path()  # what image paths are relative to
+    folder = Path()  # what the paths in its cells are relative to
     x: Any = None  # the samples of an .npz, or of a mapping like one
+    categorical: Collection[str] = ()  # the columns that the source itself declares so
 
     def __init__(self, source: str, names: Sequence[str]) -> None:
-        self.source = source
-        self.names = list(names)
+        self.source, self.names = source, list(names)
+        self.notes: list[str] = []  # on rows that are not read
+        self.left_out: dict[str, str] = {}  # column -> why it is no feature
 
     @abstractmethod
-    def blocks(self, names: Sequence[str]) -> Iterator["Table"]:
+    def blocks(self, names: Sequence[str]) -> Iterator["Block"]:
         """The rows, some at a time, with at least these columns."""
 
-    @abstractmethod
-    def cells(self, name: str) -> Iterator[Any]:
-        """The column's cells in turn, without holding them all."""
+    def decimal_mark(self, block: "Block", names: Sequence[str], saved: str | None) -> str | None:
+        """The mark in these columns of numbers, from `block` on; `None` while nothing tells."""
+        return saved
 
-    @abstractmethod
-    def whole(self) -> "Table":
-        """All the rows at once, as deciding what the columns are needs."""
+    def head(self, name: str, count: int) -> list[Any]:
+        """The column's first cells that are not empty."""
+        cells = (cell for block in self.blocks([name]) for cell in block.cells(name))
+        some = islice(cells, HEAD_CELLS)
+        filled = (c for c in some if c is not None and not (isinstance(c, str) and not c))
+        return list(islice(filled, count))
+
+    def counts(self, name: str) -> Counter[Any]:
+        """How often each cell occurs. Cells that cannot be compared raise `TypeError`."""
+        counts: Counter[Any] = Counter()
+        for block in self.blocks([name]):
+            cells, codes = block.distinct(name)
+            counts.update(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
+        return counts
 
     def find(self, name: str, purpose: str) -> str:
         """This table's own spelling of a column's name."""
@@ -57,76 +75,61 @@ class Source(ABC):
         return DataError(f"{self.source} has no rows of data")
 
 
-class Table(Source):
-    """Columns are converted when asked for. Bad cells are gathered in `faults`, by row."""
+class Block:
+    """Some rows, as NumPy columns that are converted when asked for. Bad cells become `faults`."""
 
-    decimal: str | None = "."  # the mark in numbers that are text, or `None` if that is in doubt
-
-    def __init__(self, source: str, names: Sequence[str], rows: range | Indices) -> None:
-        super().__init__(source, names)
+    def __init__(self, columns: Mapping[str, Any], rows: range | Indices) -> None:
+        self.columns = columns
         self.rows = rows  # each row's number in messages
+        self.decimal = "."  # the mark in numbers that are text
         self.faults: dict[int, str] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def whole(self) -> "Table":
-        return self
-
-    def blocks(self, names: Sequence[str]) -> Iterator["Table"]:
-        step = block_rows(len(names))
-        return (self._part(names, slice(at, at + step)) for at in range(0, len(self), step))
-
-    @abstractmethod
-    def _part(self, names: Sequence[str], rows: slice) -> "Table": ...
-
-    @abstractmethod
     def plain(self, name: str) -> NDArray[Any] | None:
         """The column as numbers or `datetime64`, if no cell needs a closer look."""
+        column = self.columns[name]
+        return column if column.dtype.kind in "biufM" else None
 
-    @abstractmethod
     def distinct(self, name: str) -> tuple[list[Any], Indices]:
         """The column's distinct cells, and each row's index among them."""
+        return distinct(self.columns[name])
 
-    @abstractmethod
-    def column(self, name: str) -> Any:
-        """The column as it is held: a NumPy or Arrow array."""
+    def cells(self, name: str, rows: Indices | None = None) -> Iterator[Any]:
+        return iter(self.columns[name] if rows is None else self.columns[name][rows])
 
-    def is_categorical(self, name: str) -> bool:
-        """Whether the source itself declares the column categorical."""
-        return False
+    def only(self, name: str) -> "Block":
+        block = type(self)({name: self.columns[name]}, range(len(self)))
+        block.decimal = self.decimal
+        return block
 
-    def coded(self, name: str, convert: Callable[[Any], str]) -> tuple[Texts, Indices]:
-        """The column's distinct cells as text, and each row's index among them."""
-        return self._convert(name, convert, np.array("", object))
-
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def numbers(self, name: str, missing: Collection[str] = ()) -> NDArray[np.float64]:
         plain = self.plain(name)
         if plain is not None and plain.dtype.kind in "biuf":
-            numbers = plain.astype(np.float64)
-        else:
-            numbers = self.converted(name, self.number)
-        self.blame(np.isinf(numbers), name, "the value is infinite")
-        return numbers
+            return plain.astype(np.float64, copy=False)
+        values, codes = self.convert(name, partial(self._number, missing), np.nan)
+        return np.array(values, np.float64)[codes]
 
-    def number(self, cell: Any) -> float:
-        return as_number(cell, self.decimal)
+    def _number(self, missing: Collection[str], cell: Any) -> float:
+        try:
+            return as_number(cell, self.decimal, missing)
+        except SampleError as error:
+            if not (isinstance(cell, str) and re.fullmatch(r"[-+]?\d+[.,]\d+", cell)):
+                raise
+            raise SampleError(
+                f"{error}; if that is its decimal mark, give {option('decimal')}"
+            ) from None
 
-    def converted(self, name: str, convert: Callable[[Any], float]) -> NDArray[np.float64]:
-        values, codes = self._convert(name, convert, np.array(np.nan))
-        return values[codes]
-
-    def _convert(
-        self, name: str, convert: Callable[[Any], Any], blank: NDArray[Any]
-    ) -> tuple[NDArray[Any], Indices]:
-        """Convert each distinct cell once. One that cannot be converted is a fault, and `blank`."""
+    def convert(self, name: str, convert: Callable[[Any], Any], blank: Any) -> tuple[Any, Indices]:
+        """The distinct cells converted, and each row's index among them. A fault is `blank`."""
         cells, codes = self.distinct(name)
-        values = np.full(len(cells), blank)
-        causes = {}
+        values, causes = [], {}
         for code, cell in enumerate(cells):
             try:
-                values[code] = convert(cell)
+                values.append(convert(cell))
             except SampleError as error:
+                values.append(blank)
                 causes[code] = str(error)
         for row in np.flatnonzero(np.isin(codes, list(causes))).tolist() if causes else ():
             self.fault(row, name, causes[codes[row]])
@@ -138,51 +141,3 @@ class Table(Source):
     def blame(self, rows: NDArray[np.bool_], name: str, cause: str) -> None:
         for row in np.flatnonzero(rows).tolist():
             self.fault(row, name, cause)
-
-
-class MemoryTable(Table):
-    """Columns that are NumPy arrays, of Python objects if need be, or spooled ones."""
-
-    def __init__(
-        self,
-        source: str,
-        columns: Sequence[tuple[Any, NDArray[Any]]],
-        rows: range | Indices,
-        categorical: Sequence[Any] = (),
-    ) -> None:
-        super().__init__(source, [as_text(name) for name, _ in columns], rows)
-        self._columns: Mapping[str, NDArray[Any]] = {as_text(name): c for name, c in columns}
-        self._categorical = {as_text(name) for name in categorical}
-
-    def plain(self, name: str) -> NDArray[Any] | None:
-        column = self.column(name)
-        return column if column.dtype.kind in "biufM" else None
-
-    def distinct(self, name: str) -> tuple[list[Any], Indices]:
-        column = self.column(name)
-        if column.dtype.kind in "biufM":
-            cells, codes = np.unique(column, return_inverse=True)
-            return list(cells), codes
-        try:
-            return factorize(column.tolist())
-        except TypeError:  # lists or images, which have no hash
-            return column.tolist(), np.arange(len(column))
-
-    def cells(self, name: str) -> Iterator[Any]:
-        return iter(self._columns[name])
-
-    def is_categorical(self, name: str) -> bool:
-        return name in self._categorical
-
-    def _part(self, names: Sequence[str], rows: slice) -> Table:
-        columns = [(name, self.column(name, rows)) for name in names]
-        return MemoryTable(self.source, columns, self.rows[rows])
-
-    def column(self, name: str, rows: slice = slice(None)) -> NDArray[Any]:
-        column = self._columns[name]
-        if column.shape not in ((len(self),), (len(self), 1)):
-            raise DataError(
-                f"{self.source}: {printable(name)} has shape {column.shape}; "
-                f"expected one value for each of the {len(self):,} samples"
-            )
-        return column[rows].reshape(-1)

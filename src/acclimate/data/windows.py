@@ -1,53 +1,39 @@
 """Cutting a sensor log into windows. Labels play no part, so fit and predict cut alike."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
+from msgspec import structs
 from numpy.lib.stride_tricks import sliding_window_view
 
-from acclimate.data.dataset import Dataset, Indices, Origin, Store, Texts, by_stream
+from acclimate.data.columns import Columns
+from acclimate.data.dataset import Dataset, Floats, Indices, Origin, Store, Texts, by_stream
 from acclimate.data.gaps import unbroken_runs
-from acclimate.data.spools import SpooledArray
-from acclimate.data.stores import Windows
+from acclimate.data.modality import Options
+from acclimate.data.scratch import DiskArray
 from acclimate.errors import DataError
 from acclimate.messages import counted, option, quoted
 
 
-def cut(
-    log: Dataset, length: int, values: SpooledArray, numbers: SpooledArray, strict: bool
-) -> Dataset:
-    """Full windows that do not overlap, from a data set of rows with these values and numbers.
+def cut(log: Dataset, length: int, options: Options) -> Dataset:
+    """Full windows that do not overlap, from a data set of rows.
 
     A window is only its start in one order of the rows, so that a long log takes little memory.
     """
+    columns, numbers = cast(Columns, log.origin.store), log.origin.numbers
     order, lengths = by_stream(log.codes, log.times)
     schema, runs = unbroken_runs(log, order, lengths)
-    sizes = runs[:, 1] - runs[:, 0]
-    if sizes.max(initial=0) < length:
-        raise DataError(
-            f"{log.source} has no full window of {length} rows: the longest run of one stream "
-            f"without a gap has {sizes.max(initial=0)}"
-        )
-    starts = np.concatenate(
-        [np.arange(a, b - length + 1, length) for a, b in runs[sizes >= length]]
-    )
-    starts = starts[np.argsort(order[starts])]
     notes = list(log.notes)
-    if unplaced := len(log) - sizes.sum():
-        notes.append(f"not used: {counted(unplaced, 'row')} without a usable stream or time")
-    if leftover := sizes.sum() - len(starts) * length:
-        notes.append(
-            f"not used: {counted(leftover, 'leftover row')}, too few to fill a window of {length}"
-        )
+    starts = _starts(log, runs, length, schema.gap, notes)
+    starts = starts[np.argsort(order[starts])]
 
-    incomplete = np.concatenate([~np.isfinite(rows).all(axis=1) for rows in values.blocks()])
+    incomplete = np.frombuffer(columns.incomplete, bool)
     broken = sliding_window_view(incomplete[order], length)[starts]  # windows x time
-    if strict and log.labels is not None and (lost := broken.any(axis=1)).any():
-        gaps = sum(np.isnan(rows).sum(axis=0) for rows in values.blocks())
-        name = quoted(schema.columns[np.argmax(gaps)].name)
-        worst = f"column {name} is empty in {np.max(gaps):,} of {counted(len(log), 'row')}"
+    if options.strict and (lost := broken.any(axis=1)).any():
+        name = quoted(schema.columns[columns.gaps.argmax()].name)
+        worst = f"column {name} is empty in {columns.gaps.max():,} of {counted(len(log), 'row')}"
         if lost.all():
             raise DataError(
                 f"{log.source}: every window has a missing value: {worst}. Fill it in, or leave "
@@ -55,38 +41,74 @@ def cut(
             )
         notes.append(f"not used: {counted(lost.sum(), 'window')} with a missing value; {worst}")
         starts, broken = starts[~lost], broken[~lost]
-    store = Windows(values, order, starts, length)
+    store = _Windows(columns.rows, order, starts, length)
     labels = None
     if log.labels is not None:
-        labels = _label(log.labels, store.rows(np.arange(len(starts))), notes)
+        labels = _labels(log.labels[store.rows(np.arange(len(starts)))], notes)
 
     faults = {}
     for window in np.flatnonzero(broken.any(axis=1)).tolist():
         row = int(order[starts[window] + broken[window].argmax()])
-        channel = schema.columns[np.isfinite(values[row : row + 1]).argmin()].name
+        channel = schema.columns[np.isfinite(columns.rows[row]).argmin()].name
         cause = log.origin.faults.get(row, f"column {quoted(channel)}: the value is missing")
-        faults[window] = f"row {numbers.item(row)}, {cause}"
+        faults[window] = f"row {numbers[row]}, {cause}"
     first, last, source = order[starts], order[starts + length - 1], log.source
     identity = {}
     if shown := log.origin.identity.get("time"):
         identity = {"first_time": _Chosen(shown, first), "last_time": _Chosen(shown, last)}
-    return Dataset.of(
-        schema=schema,
-        source=source,
-        names=log.names,
-        codes=log.codes[first],
+    return replace(
+        log.take(first),
+        schema=structs.replace(schema, shape=(len(schema.columns), length)),
         labels=labels,
-        times=None if log.times is None else log.times[first],
+        positions=np.arange(len(first), dtype=np.int32),
         origin=Origin(
             store=store,
-            place=lambda k: f"{source}, rows {numbers.item(first[k])} to {numbers.item(last[k])}",
+            place=lambda k: f"{source}, rows {numbers[first[k]]} to {numbers[last[k]]}",
             identity=identity,
             faults=faults,
             last_rows=lambda positions: store.rows(positions).max(axis=1),
+            log=log if options.training else None,
         ),
         notes=notes,
-        left_out=log.left_out,
     )
+
+
+def _starts(
+    log: Dataset, runs: Indices, length: int, gap: float | None, notes: list[str]
+) -> Indices:
+    sizes = runs[:, 1] - runs[:, 0]
+    remedy = ""
+    if gap and len(runs) > len(log.names):
+        remedy = f". A step in time over {gap:g} is a gap; {option('gap')} sets that for training"
+    if sizes.max(initial=0) < length:
+        raise DataError(
+            f"{log.source} has no full window of {length} rows: the longest run of one stream "
+            f"without a gap has {sizes.max(initial=0)}{remedy}"
+        )
+    if unplaced := len(log) - sizes.sum():
+        notes.append(f"not used: {counted(unplaced, 'row')} without a usable stream or time")
+    if leftover := (sizes % length).sum():
+        notes.append(
+            f"not used: {counted(leftover, 'leftover row')}, too few to fill a window of {length}"
+            + (remedy if leftover > len(log) / 4 else "")
+        )
+    return np.concatenate([np.arange(a, b - length + 1, length) for a, b in runs[sizes >= length]])
+
+
+@dataclass(frozen=True)
+class _Windows:
+    log: DiskArray  # rows x channels
+    order: Indices  # the log's rows, stream by stream in time
+    starts: Indices  # of each window in `order`
+    length: int
+
+    def rows(self, positions: Indices) -> Indices:
+        """Windows x time."""
+        return self.order[self.starts[positions, None] + np.arange(self.length)]
+
+    def __getitem__(self, positions: Indices) -> Floats:
+        rows = self.rows(positions)
+        return self.log[rows.ravel()].reshape(*rows.shape, self.log.shape[1]).transpose(0, 2, 1)
 
 
 @dataclass(frozen=True)
@@ -98,9 +120,8 @@ class _Chosen:
         return self.cells[self.rows[positions]]
 
 
-def _label(labels: Texts, rows: Indices, notes: list[str]) -> Texts:
-    """The label of most of a window's rows; in a tie, the later one."""
-    cells = labels[rows]
+def _labels(cells: Texts, notes: list[str]) -> Texts:
+    """The label of most of a window's rows, which may be none; in a tie, the later one."""
     chosen = cells[:, -1].copy()
     mixed = np.flatnonzero((cells != cells[:, -1:]).any(axis=1))
     for window in mixed:

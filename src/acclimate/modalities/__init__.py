@@ -1,8 +1,11 @@
-"""Raw samples to the arrays that the networks take; the same code in training and serving."""
+"""Raw samples to the arrays that the networks take; the same code in training and serving.
+
+A kind of input is one module here, with a subclass of `Preprocessor` that `AnyPreprocessor` names.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +13,11 @@ from numpy.typing import NDArray
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.scratch import on_disk
 from acclimate.errors import DataError
-from acclimate.modalities.arrays import VectorPreprocessor, WindowPreprocessor
 from acclimate.modalities.base import Preprocessor
 from acclimate.modalities.image import ImagePreprocessor
 from acclimate.modalities.table import TablePreprocessor
+from acclimate.modalities.vector import VectorPreprocessor
+from acclimate.modalities.window import WindowPreprocessor
 
 __all__ = [
     "AnyPreprocessor",
@@ -27,33 +31,22 @@ __all__ = [
 ]
 
 AnyPreprocessor = ImagePreprocessor | TablePreprocessor | VectorPreprocessor | WindowPreprocessor
+MODALITIES = {each.__struct_config__.tag: each for each in get_args(AnyPreprocessor)}
 
 IN_MEMORY_BYTES = 256 << 20
 CHUNK_VALUES = 1 << 20
 
 
 def fit_preprocessor(
-    data: Dataset,
-    *,
-    largest_side: int = 48,
-    images: ImagePreprocessor | None = None,
-    labels: Sequence[str] | None = None,
+    data: Dataset, *, largest_side: int = 48, labels: Sequence[str] | None = None
 ) -> AnyPreprocessor:
-    """Learn sizes, scales and levels from `data` alone. `images` overrides that for images.
+    """Learn sizes, scales and levels from `data` alone.
 
     `labels` are the model's, for which a row's scores are taken; by default, all that were read.
     """
     if not len(data):
         raise DataError(f"{data.source}: there are no samples to learn from")
-    match data.schema.kind:
-        case "image":
-            return images or ImagePreprocessor.fit(data, largest_side)
-        case "table":
-            return TablePreprocessor.fit(data, labels)
-        case "vector":
-            return VectorPreprocessor.fit(data)
-        case "window":
-            return WindowPreprocessor.fit(data)
+    return MODALITIES[data.schema.kind].fit(data, largest_side=largest_side, labels=labels)
 
 
 def prepare_all(preprocessor: Preprocessor, data: Dataset) -> NDArray[Any]:

@@ -1,36 +1,35 @@
-"""Vectors and windows: arrays of one shape, scaled feature by feature or channel by channel."""
+"""What vectors and windows share: one shape, scaled feature by feature or channel by channel."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.dataset import Dataset, Floats, Indices
 from acclimate.data.numeric import as_array, shaped
 from acclimate.errors import SampleError
-from acclimate.messages import quoted
 from acclimate.modalities.base import (
     SURVEYED_SAMPLES,
     Batch,
     Batches,
     Preprocessor,
     by_name,
+    is_frame,
     spread_out,
 )
 from acclimate.modalities.ranges import out_of_range
-from acclimate.modalities.scaling import Floats, Scaler, why_unusable
+from acclimate.modalities.scaling import Scaler, why_unusable
 
 FITTED_VALUES, SURVEYED_VALUES = 4_000_000, 250_000
 
 
-class _ArrayPreprocessor(Preprocessor, frozen=True):
+class ArrayPreprocessor(Preprocessor, frozen=True):
     scaler: Scaler
     columns: tuple[str, ...] = ()  # the names that a dict may give its values under
 
     def sample(self, raw: Any) -> NDArray[np.float32]:
-        if self.columns and (isinstance(raw, Mapping) or hasattr(raw, "columns")):
+        if self.columns and is_frame(raw):
             raw = self._from_columns(by_name(raw, self.columns))
         values = shaped(as_array(raw), self.shape).T.astype(np.float64)
         if not self.scaler.usable(values).all():
@@ -81,49 +80,7 @@ class _ArrayPreprocessor(Preprocessor, frozen=True):
         raise NotImplementedError
 
 
-class VectorPreprocessor(_ArrayPreprocessor, frozen=True, tag="vector"):
-    @classmethod
-    def fit(cls, data: Dataset) -> Self:
-        column = data.schema.source_column
-        return cls(_fit_scaler(data), (column,) if column else ())
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.scaler.centre),)
-
-    def _name(self, k: int) -> str:
-        return f"feature {k}"
-
-    def _from_columns(self, columns: list[Any]) -> Any:
-        return columns[0]
-
-
-class WindowPreprocessor(_ArrayPreprocessor, frozen=True, kw_only=True, tag="window"):
-    length: int
-
-    @classmethod
-    def fit(cls, data: Dataset) -> Self:
-        columns = tuple(column.name for column in data.schema.columns)
-        return cls(_fit_scaler(data), columns, length=(data.schema.shape or ())[-1])
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self.scaler.centre), self.length
-
-    def _name(self, k: int) -> str:
-        return f"channel {quoted(self.columns[k]) if self.columns else k}"
-
-    def _from_columns(self, columns: list[Any]) -> Any:
-        channels = []
-        for name, cells in zip(self.columns, columns, strict=True):
-            try:
-                channels.append(shaped(as_array(cells), (self.length,)))
-            except SampleError as error:
-                raise SampleError(f"column {quoted(name)}: {error}") from None
-        return np.stack(channels)
-
-
-def _fit_scaler(data: Dataset) -> Scaler:
+def fit_scaler(data: Dataset) -> Scaler:
     most = max(256, FITTED_VALUES // math.prod(data.schema.shape or ()))
     values = np.moveaxis(data.raw(spread_out(len(data), most)), 1, -1)
     # Wide quantiles, since signals rest much of the time and embeddings are often sparse.

@@ -1,18 +1,24 @@
-"""What every preprocessor offers."""
+"""What every kind of input offers: how it is recognised, read, described and prepared."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 from PIL.ImageFile import ImageFile
 
+from acclimate.data.assembly import NEEDED
 from acclimate.data.cells import folded, matching
 from acclimate.data.dataset import Dataset, Indices
-from acclimate.errors import SampleError
+from acclimate.data.modality import Options, sample_column
+from acclimate.data.schema import Schema
+from acclimate.data.sources.arrays import column_names, columns_of
+from acclimate.data.table import Table
+from acclimate.errors import DataError, SampleError
 from acclimate.messages import listed
 
 SURVEYED_SAMPLES = 5000
@@ -22,7 +28,50 @@ Batches = Callable[[Indices], Batch]
 
 
 class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
-    """Saved in the manifest, so the fields of its subclasses are a lasting format."""
+    """Saved in the manifest, so the fields of its subclasses are a lasting format.
+
+    A prepared sample is a vector, a window (channels x time) or an image (C x H x W).
+    """
+
+    array_form: ClassVar[str] = ""  # what `holds_array` wants, in words
+    takes_files: ClassVar[bool] = False  # whether a sample may be a file, in a folder or uploaded
+
+    @classmethod
+    def holds_array(cls, x: Any) -> bool:
+        """Whether the `x` of an .npz or a dict holds samples of this kind."""
+        return False
+
+    @classmethod
+    def holds_cell(cls, cell: Any) -> bool:
+        """Whether one cell of a table is a whole sample."""
+        return False
+
+    @classmethod
+    def holds_rows(cls, schema: Schema) -> bool:
+        """Whether this kind takes a table that has no whole samples."""
+        return False
+
+    @classmethod
+    def infer(cls, table: Table, schema: Schema, names: list[str]) -> Schema:
+        """Complete the schema of training data. `names` are the columns without a role."""
+        return schema
+
+    @classmethod
+    def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
+        raise NotImplementedError
+
+    @classmethod
+    def read_folder(cls, folder: Path, schema: Schema, labelled: bool) -> Dataset:
+        raise NotImplementedError
+
+    @classmethod
+    def fit(cls, data: Dataset, **settings: Any) -> Self:
+        """`settings` are `fit_preprocessor`'s; each kind takes those that concern it."""
+        raise NotImplementedError
+
+    def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
+        """Topics and lines for `inspect`. The first line says what the samples are."""
+        raise NotImplementedError
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,9 +110,12 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         They are a sequence, an array, a DataFrame or a dict of equally long arrays. Subclasses
         take some of those all at once. Threads may share the result.
         """
-        rows = raws.to_dict("records") if hasattr(raws, "columns") else raws
-        if isinstance(raws, Mapping):
-            rows = [dict(zip(raws, row, strict=True)) for row in zip(*raws.values(), strict=True)]
+        rows = raws
+        if is_frame(raws):
+            columns = dict(columns_of(raws, column_names(raws)))
+            rows = [
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            ]
         turn = Lock() if _read_on_demand(rows) else nullcontext()
 
         def prepare(indices: Indices) -> Batch:
@@ -103,16 +155,44 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         raise NotImplementedError
 
 
+def checked_x(table: Table, schema: Schema, fits: bool) -> Table:
+    if not fits or table.x.dtype.kind not in "biuf":
+        raise DataError(
+            f"{table.source}: x holds {table.x.dtype} samples of shape {table.x.shape[1:]}, but "
+            f"the model takes {schema.kind}s"
+            + (f" of shape {schema.shape}" if schema.shape else "")
+        )
+    return table
+
+
+def source_column(table: Table, schema: Schema) -> str:
+    """The column that the model knows by name, or else the only one of the right kind."""
+    if schema.source_column and matching(schema.source_column, table.names):
+        return table.find(schema.source_column, NEEDED)
+    roles = (schema.label, schema.stream, *schema.time_columns)
+    found = sample_column(table, [name for name in table.names if name not in roles])
+    if found is None or found[1] != schema.kind:
+        raise DataError(
+            f"the model takes {schema.kind}s, but {table.source} has no column of them; "
+            f"it has {listed(table.names)}"
+        )
+    return found[0]
+
+
+def is_frame(raws: Any) -> bool:
+    return isinstance(raws, Mapping) or hasattr(raws, "columns")
+
+
 def by_name(raw: Any, names: tuple[str, ...]) -> list[Any]:
-    """The values of some columns in a dict, or in a row of a DataFrame."""
-    if not isinstance(raw, Mapping) and not hasattr(raw, "keys"):
+    """The values of some columns in a dict, a DataFrame or one of its rows."""
+    if not hasattr(raw, "keys") and not is_frame(raw):
         raise SampleError(
             f"expected values by column name ({listed(names, 5)}), but got a {type(raw).__name__}"
         )
-    if all(name in raw for name in names):
+    if hasattr(raw, "keys") and all(name in raw for name in names):
         return [raw[name] for name in names]
     spellings: dict[str, list[Any]] = {}
-    for key in raw.keys():  # noqa: SIM118 (a DataFrame's row iterates over its values)
+    for key in column_names(raw):
         spellings.setdefault(folded(key), []).append(key)
     keys = [matching(name, spellings.get(folded(name), [])) for name in names]
     if lacking := [name for name, found in zip(names, keys, strict=True) if len(found) != 1]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from math import prod
+from pathlib import Path
 from threading import Lock
 from typing import Any, ClassVar, Self
 
@@ -12,11 +13,18 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from acclimate.data import depth
+from acclimate.data.assembly import assemble
+from acclimate.data.cells import as_text
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.depth import PixelRange
-from acclimate.data.pixels import Pixels, decode, is_array, opaque
+from acclimate.data.folders import read_folder
+from acclimate.data.modality import Options
+from acclimate.data.pixels import SUFFIXES, Pixels, decode, is_array, opaque
+from acclimate.data.schema import Schema
+from acclimate.data.scratch import Records
+from acclimate.data.table import Block, Table
 from acclimate.errors import DataError, SampleError
-from acclimate.modalities.base import Batch, Batches, Preprocessor
+from acclimate.modalities.base import Batch, Batches, Preprocessor, checked_x, source_column
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
@@ -36,6 +44,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     takes_files: ClassVar[bool] = True
 
+    array_form: ClassVar[str] = "Images are uint8 or uint16, N x H x W or N x H x W x C"
+
     channels: int
     height: int
     width: int
@@ -54,7 +64,32 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
             raise ValueError(f"an image is 1 or 3 x H x W, not {self.shape}")
 
     @classmethod
-    def fit(cls, data: Dataset, largest_side: int) -> Self:
+    def holds_array(cls, x: Any) -> bool:
+        coloured = len(x.shape) == 4 and (x.shape[3] <= 4 or x.shape[1] in (1, 3))
+        return x.dtype in ("uint8", "uint16") and (len(x.shape) == 3 or coloured)
+
+    @classmethod
+    def holds_cell(cls, cell: Any) -> bool:
+        if isinstance(cell, str | Path):
+            return as_text(cell).lower().endswith(SUFFIXES)
+        if isinstance(cell, list | tuple | np.ndarray):
+            return len(cell) > 0 and isinstance(cell[0], list | tuple | np.ndarray)
+        if type(cell) is bytes:
+            return len(cell) > 32  # shorter ones are ids, such as a UUID or a hash
+        return isinstance(cell, Image.Image) or (isinstance(cell, dict) and "bytes" in cell)
+
+    @classmethod
+    def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
+        if table.x is not None:
+            return assemble(checked_x(table, schema, len(table.x.shape) in (3, 4)), schema, options)
+        return assemble(table, schema, options, _Images(source_column(table, schema), table.folder))
+
+    @classmethod
+    def read_folder(cls, folder: Path, schema: Schema, labelled: bool) -> Dataset:
+        return read_folder(folder, schema, labelled)
+
+    @classmethod
+    def fit(cls, data: Dataset, largest_side: int = 48, **settings: Any) -> Self:
         sizes, colour, deep = _survey(data)
         native = sizes[0] if len(set(sizes)) == 1 else None
         aspect = float(np.median([height / width for height, width in sizes]))
@@ -63,6 +98,11 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
         size = max(1, round(height)), max(1, round(width))
         shaped = cls(3 if colour else 1, *size, native_size=native)
         return shaped._with_decoding(_fit_range(data) if deep else None)
+
+    def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
+        size = "{} x {}".format(*self.native_size) if self.native_size else "mixed sizes"
+        colour = "grey" if self.channels == 1 else "colour"
+        yield "samples", f"{colour} images of {size}, used at {self.height} x {self.width}"
 
     def fit_decoding(self, data: Dataset | None) -> Self:
         """Keep the size and crop, which a backbone sets, and learn the rest from `data`."""
@@ -176,6 +216,39 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
             right * width / columns,
             bottom * height / rows,
         )
+
+
+class _Images:
+    """A table's images: encoded, or by paths relative to the table's folder, or as objects."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.names, self._folder = [name], folder
+        self._encoded, self._paths = Records(), list[str]()
+        self._objects: dict[int, Any] = {}
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"path": np.array(self._paths, object)} if any(self._paths) else {}
+
+    def add(self, block: Block) -> None:
+        for cell in block.cells(self.names[0]):
+            image, path = cell, cell if isinstance(cell, str | Path) else None
+            if isinstance(cell, dict):
+                image, path = cell.get("bytes"), cell.get("path")
+            path, encoded = str(path or "").strip(), image if isinstance(image, bytes) else b""
+            if not encoded and (isinstance(image, bytes) or not path):
+                self._objects[len(self._paths)] = image
+            self._encoded.append(encoded)
+            self._paths.append(path)
+
+    def __getitem__(self, positions: Indices) -> Iterator[Any]:
+        # One at a time, since a batch of encoded photos can be far larger than its result.
+        return map(self._image, positions.tolist())
+
+    def _image(self, position: int) -> Any:
+        if position in self._objects:
+            return self._objects[position]
+        return self._encoded[position] or self._folder / self._paths[position].replace("\\", "/")
 
 
 def _decoded(data: Dataset, indices: Indices) -> Iterator[tuple[int, Pixels]]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.dataset import Dataset
+from acclimate.data.dataset import Dataset, Floats
 from acclimate.messages import counted, quoted
-from acclimate.modalities.scaling import LARGEST, Floats, Scaler
+from acclimate.modalities.scaling import LARGEST, Scaler
 
 FAR = 50  # spreads from the centre, or times smaller than it
 CLEAR_OF_ZERO = 4  # spreads; beyond the quantiles that any spread is taken from

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from acclimate.data.dataset import Floats
+
 LARGEST = float(np.finfo(np.float32).max)
 MOST_SPREADS = 1e15
-Floats = NDArray[np.float64]
 
 
 class Scaler(Struct, frozen=True, dict=True):

@@ -1,35 +1,41 @@
 """Rows of a table: scaled numbers, flags for missing ones, one-hot categories, and log scores."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, structs
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_level, as_number
-from acclimate.data.dataset import Dataset, Indices, Texts, among
+from acclimate.data.cells import as_level, as_number, without_codes
+from acclimate.data.columns import read_columns
+from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.inference import feature_columns
 from acclimate.data.labels import Vocabulary, spelling, usual_spellings
+from acclimate.data.modality import Options
+from acclimate.data.schema import Schema
 from acclimate.data.scores import NO_PROBABILITY, is_probability, log_scores
 from acclimate.data.sources.arrays import as_column
-from acclimate.data.table import MemoryTable
-from acclimate.errors import SampleError
-from acclimate.messages import natural_sorted, quoted
+from acclimate.data.table import Block, Table
+from acclimate.errors import DataError, SampleError
+from acclimate.messages import listed, natural_sorted, quoted
 from acclimate.modalities.base import (
     SURVEYED_SAMPLES,
     Batch,
     Batches,
     Preprocessor,
     by_name,
+    is_frame,
     spread_out,
 )
 from acclimate.modalities.ranges import out_of_range
-from acclimate.modalities.scaling import Floats, Scaler, why_unusable
+from acclimate.modalities.scaling import Scaler, why_unusable
 
 MOST_LEVELS = 32
 FITTED_ROWS = 200_000
+SHOWN_COLUMNS = 30
 SURPRISING = 0.05
 
 
@@ -48,18 +54,32 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     complement: int | UnsetType = UNSET  # the label without a column, which takes the rest
 
     @classmethod
-    def fit(cls, data: Dataset, labels: Sequence[str] | None = None) -> Self:
-        chosen = spread_out(len(data), FITTED_ROWS)
-        columns = data.raw(chosen)
-        numbers = tuple(c.name for c in data.schema.columns if c.type == "number")
-        categories = tuple(c.name for c in data.schema.columns if c.type == "category")
-        values = _side_by_side(columns, numbers, len(chosen))
-        missing = data.schema.missing or ()
-        by_label = dict(data.schema.scores or ())
-        scores = [by_label[label] for label in labels or by_label] if by_label else []
+    def holds_rows(cls, schema: Schema) -> bool:
+        return not schema.window
+
+    @classmethod
+    def infer(cls, table: Table, schema: Schema, names: list[str]) -> Schema:
+        features = feature_columns(table, names, schema.missing or ())
+        return structs.replace(schema, columns=features + schema.columns)
+
+    @classmethod
+    def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
+        if table.x is not None:
+            raise DataError(f"the model takes a table with named columns, but {table.source} has x")
+        return read_columns(table, schema, options, _row_numbers)
+
+    @classmethod
+    def fit(cls, data: Dataset, labels: Sequence[str] | None = None, **settings: Any) -> Self:
+        chosen, schema = spread_out(len(data), FITTED_ROWS), data.schema
+        columns, missing = data.raw(chosen), schema.missing or ()
+        numbers = tuple(c.name for c in schema.columns if c.type == "number")
+        categories = tuple(c.name for c in schema.columns if c.type == "category")
+        values = np.reshape([columns[name] for name in numbers], (len(numbers), len(chosen))).T
         commonest = [
-            _level_counts(columns[name], missing).most_common(MOST_LEVELS) for name in categories
+            _levels(columns[name], missing).most_common(MOST_LEVELS) for name in categories
         ]
+        by_label = dict(schema.scores or ())
+        scores = [by_label[label] for label in labels or by_label] if by_label else []
         return cls(
             numbers,
             Scaler.fit(values, tail=0.25, knee=1.0),
@@ -72,11 +92,20 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             complement=scores.index("") if "" in scores else UNSET,
         )
 
+    def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
+        yield "samples", f"rows of {len(self.numbers + self.categories):,} features"
+        shown, rest = data.schema.columns[:SHOWN_COLUMNS], data.schema.columns[SHOWN_COLUMNS:]
+        columns, width = data.raw(np.arange(len(data))), max(len(quoted(c.name)) for c in shown)
+        for k, column in enumerate(shown):
+            text = _described(columns[column.name], self.missing or ())
+            yield "" if k else "columns", f"{quoted(column.name):<{width}}  {column.type}{text}"
+        if counts := Counter(column.type for column in rest).items():
+            yield "", "and " + ", ".join(f"{count:,} more of type {kind}" for kind, count in counts)
+
     @property
     def shape(self) -> tuple[int, ...]:
-        return (
-            len(self.numbers) + len(self.flagged) + sum(map(len, self.levels)) + self.score_count,
-        )
+        indicators = len(self.flagged) + sum(map(len, self.levels))
+        return (len(self.numbers) + indicators + self.score_count,)
 
     @property
     def numeric(self) -> int:
@@ -86,132 +115,161 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     def score_count(self) -> int:
         return len(self.scores or ()) + (self.complement is not UNSET)
 
-    @property
-    def _numeric(self) -> tuple[str, ...]:
-        return self.numbers + (self.scores or ())
+    def example(self) -> Any:
+        return {name: "text" if name in self.categories else 0.5 for name in self._names}
 
     def sample(self, raw: Any) -> NDArray[np.float32]:
-        names = self._numeric + self.categories
-        cells: list[Any] = by_name(raw, names)
-        count = len(self._numeric)
-        for k, cell in enumerate(cells):
-            try:
-                cells[k] = as_number(cell) if k < count else [as_level(cell)]
-            except SampleError as error:
-                raise SampleError(f"column {quoted(names[k])}: {error}") from None
-        prepared, errors = self._encode(np.array([cells[:count]], np.float64), cells[count:])
+        prepared, errors = self._prepare([[cell] for cell in by_name(raw, self._names)])
         if errors:
             raise SampleError(errors[0])
         return prepared[0]
 
     def many(self, raws: Any) -> Batches:
-        names = self._numeric + self.categories
-        by_column = isinstance(raws, Mapping) or hasattr(raws, "columns")
         try:
-            found = by_name(raws, names) if by_column else []
+            columns = list(map(as_column, by_name(raws, self._names))) if is_frame(raws) else []
         except SampleError:
-            found = []
-        if not found or any(series.ndim > 1 for series in found):  # each sample will say why
+            columns = []
+        if not columns or any(cells.ndim > 1 for cells in columns):  # each sample will say why
             return super().many(raws)
-        columns = list(zip(names, map(as_column, found), strict=True))
-        count = len(found[0])
-        prepared, errors = np.empty((count, *self.shape), np.float32), {}
-        for block in MemoryTable("the samples", columns, range(count)).blocks(names):
-            numbers = {name: block.numbers(name) for name in self._numeric}
-            levels = (block.coded(name, as_level) for name in self.categories)
-            values, start = _side_by_side(numbers, self._numeric, len(block)), block.rows[0]
-            part, bad = self._encode(values, [texts[codes] for texts, codes in levels])
-            prepared[start : start + len(block)] = part
-            errors.update({start + row: error for row, error in (bad | block.faults).items()})
-        return lambda indices: (prepared[indices], among(errors, indices))
+        return lambda indices: self._prepare([cells[indices] for cells in columns])
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
         columns = data.raw(indices)
-        values = _side_by_side(columns, self._numeric, len(indices))
-        return self._encode(values, [columns[name] for name in self.categories])
+        return self._prepare([columns[name] for name in self._names])
 
-    def _encode(self, values: Floats, categories: Sequence[Sequence[str] | Texts]) -> Batch:
-        count = len(self.numbers)
-        # With a spare last column, which takes the slot -1 of unseen levels.
-        prepared = np.zeros((len(values), self.shape[0] + 1), np.float32)
+    def _prepare(self, columns: list[Any]) -> Batch:
+        """Any rows, from an array of cells, or a list of one, for each of `_names`."""
         errors: dict[int, str] = {}
-        if self.scores:
-            values, given = values[:, :count], values[:, count:]
-            for row, k in np.argwhere(~is_probability(given)).tolist():
-                errors.setdefault(row, f"column {quoted(self.scores[k])}: {NO_PROBABILITY}")
-            prepared[:, -1 - self.score_count : -1] = log_scores(given, self.complement)
+        converted = [
+            _converted(cells, convert, name, errors)
+            for cells, convert, name in zip(columns, self._converters, self._names, strict=True)
+        ]
+        cells = np.array(converted, np.float64).T
+        count, scored = len(self.numbers), len(self._names) - len(self.scores or ())
+        values = without_codes(cells[:, :count], self.missing or ())
+        # With a spare last column, which takes the slot -1 of unseen levels.
+        prepared = np.zeros((len(cells), self._width + 1), np.float32)
         if (unusable := ~self.scaler.usable(values)).any():
             missing = np.isnan(values)
             for row, k in np.argwhere(unusable & ~missing).tolist():
-                cause = f"{self._column(k)}: {why_unusable(values[row, k])}"
-                errors.setdefault(row, cause)
+                errors.setdefault(row, f"{self._column(k)}: {why_unusable(values[row, k])}")
             prepared[:, count : count + len(self.flagged)] = missing[:, list(self.flagged)]
             values = np.where(unusable, self.scaler.centre, values)
         prepared[:, :count] = self.scaler.scale(values)
-        rows = np.arange(len(values))
-        for cells, slot_of in zip(categories, self._slots, strict=True):
-            slots = np.fromiter(map(slot_of.__getitem__, cells), np.intp, len(cells))
-            prepared[rows, slots] = 1
+        if self.categories:
+            prepared[np.arange(len(cells))[:, None], cells[:, count:scored].astype(np.intp)] = 1
+        if self.scores:
+            for row, k in np.argwhere(~is_probability(cells[:, scored:])).tolist():
+                errors.setdefault(row, f"{self._column(scored + k)}: {NO_PROBABILITY}")
+            prepared[:, -1 - self.score_count : -1] = log_scores(cells[:, scored:], self.complement)
         return np.ascontiguousarray(prepared[:, :-1]), errors
 
     def _column(self, k: int) -> str:
-        return f"column {quoted(self.numbers[k])}"
+        return f"column {quoted(self._names[k])}"
 
     @cached_property
-    def _slots(self) -> list["_Slots"]:
-        free = iter(range(len(self.numbers) + len(self.flagged), self.shape[0]))
-        return [_Slots({level: next(free) for level in own}, self.missing) for own in self.levels]
+    def _names(self) -> tuple[str, ...]:
+        return self.numbers + self.categories + (self.scores or ())
 
-    def example(self) -> Any:
-        return dict.fromkeys(self._numeric, 0.5) | dict.fromkeys(self.categories, "text")
+    @cached_property
+    def _width(self) -> int:
+        return self.shape[0]
+
+    @cached_property
+    def _converters(self) -> list[Callable[[Any], float]]:
+        """For each column, what gives a cell's number, or the slot of its level's indicator."""
+        number: Any = partial(as_number, missing=self.missing or ())
+        first, slots = len(self.numbers) + len(self.flagged), []
+        for levels in self.levels:
+            slots.append(_Slot(levels, first, self.missing))
+            first += len(levels)
+        return [number] * len(self.numbers) + slots + [number] * len(self.scores or ())
 
     def surprises(self, data: Dataset) -> list[str]:
-        survey = data.take(spread_out(len(data), SURVEYED_SAMPLES))
+        chosen = spread_out(len(data), SURVEYED_SAMPLES)
+        survey = data.take(np.delete(chosen, list(data.faults(chosen))))  # those have errors
+        if not len(survey):
+            return []
         columns = survey.raw(np.arange(len(survey)))
-        numbers = (columns[name] for name in self.numbers)
-        found = out_of_range(self.scaler, numbers, survey, self._column)
+        found = out_of_range(self.scaler, map(columns.get, self.numbers), survey, self._column)
         incomplete = self.flagged if self.incomplete is UNSET else self.incomplete
         for k, name in enumerate(self.numbers):
             if k not in incomplete and (share := np.isnan(columns[name]).mean()) > SURPRISING:
+                found.append(f"{share:.0%} of {self._column(k)} is missing; none was in training")
+        for k, levels in enumerate(self.levels, len(self.numbers)):
+            unseen = [cell for cell in columns[self._names[k]] if self._converters[k](cell) < 0]
+            if len(levels) < MOST_LEVELS and (share := len(unseen) / len(survey)) > SURPRISING:
                 found.append(
-                    f"{share:.0%} of column {quoted(name)} is missing; none was in training"
-                )
-        for name, slot_of in zip(self.categories, self._slots, strict=True):
-            unseen = [cell for cell in columns[name] if slot_of[cell] < 0]
-            if (
-                len(slot_of) < MOST_LEVELS
-                and (share := len(unseen) / len(columns[name])) > SURPRISING
-            ):
-                found.append(
-                    f"{share:.0%} of column {quoted(name)} has values that training never saw, "
+                    f"{share:.0%} of {self._column(k)} has values that training never saw, "
                     f"such as {quoted(unseen[0])}"
                 )
         return found
 
 
-class _Slots(dict[str, int]):
-    """Each level's indicator, or -1. `Open` and `7.0` find `open` and `7`, if only those fit."""
+class _Slot:
+    """Gives the place of a cell's indicator in a row, or -1."""
 
-    def __init__(self, slots: dict[str, int], missing: tuple[str, ...] | UnsetType) -> None:
-        super().__init__(slots)
-        self._known, self._slots = Vocabulary(list(slots)), [*slots.values(), -1]
+    def __init__(
+        self, levels: Sequence[str], first: int, missing: Sequence[str] | UnsetType
+    ) -> None:
+        self._slots = {level: slot for slot, level in enumerate(levels, first)}
+        self._places, self._known = [*self._slots.values(), -1], Vocabulary(levels)
         self._missing = None if missing is UNSET else set(map(spelling, missing))
-        spellings = Counter(map(_loosely, slots))
-        self._loose = {_loosely(k): v for k, v in slots.items() if spellings[_loosely(k)] == 1}
 
-    def __missing__(self, level: str) -> int:
-        if self._missing is None:  # format 1
-            return self._loose.get(_loosely(level), -1)
-        return self._slots[self._known.index("" if spelling(level) in self._missing else level)]
+    def __call__(self, cell: Any) -> int:
+        if (level := as_level(cell)) in self._slots:
+            return self._slots[level]
+        if self._missing is not None:
+            return self._places[
+                self._known.index("" if spelling(level) in self._missing else level)
+            ]
+        # Format 1 takes the only level that differs by its case or a final .0.
+        loose = level.casefold().removesuffix(".0")
+        found = [k for own, k in self._slots.items() if own.casefold().removesuffix(".0") == loose]
+        return found[0] if len(found) == 1 else -1
 
 
-def _level_counts(cells: Sequence[str], missing: Sequence[str]) -> Counter[str]:
+def _converted(
+    cells: Any, convert: Callable[[Any], float], name: str, errors: dict[int, str]
+) -> Any:
+    """A column as numbers. A cell that cannot be converted joins `errors`."""
+    if isinstance(cells, list):  # of one row, which a block would slow down five times
+        try:
+            return [convert(cells[0])]
+        except SampleError as error:
+            raise SampleError(f"column {quoted(name)}: {error}") from None
+    if cells.dtype.kind in "biuf" and not isinstance(convert, _Slot):
+        return cells
+    block = Block({name: cells}, range(len(cells)))
+    values, codes = block.convert(name, convert, -1)
+    errors |= block.faults | errors
+    return np.array(values, np.float64)[codes]
+
+
+def _row_numbers(data: Dataset) -> dict[str, str]:
+    """The columns that count the rows of the whole table, under any name."""
+    if len(data) < 20 or len(data.names) < 2 or len(data.schema.columns) < 2:
+        return {}
+    rows = spread_out(len(data), SURVEYED_SAMPLES)
+    return {
+        name: "it is id-like, and only counts the rows"
+        for name, cells in data.raw(rows).items()
+        if cells.dtype.kind == "f" and np.array_equal(cells - cells[0], rows - rows[0])
+    }
+
+
+def _levels(cells: Sequence[str], missing: Sequence[str]) -> Counter[str]:
     return Counter(map(usual_spellings(Counter(cells), missing).__getitem__, cells))
 
 
-def _loosely(level: str) -> str:
-    return level.casefold().removesuffix(".0")
-
-
-def _side_by_side(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> Floats:
-    return np.array([columns[name] for name in names], np.float64).reshape(len(names), rows).T
+def _described(cells: Any, missing: Sequence[str]) -> str:
+    if cells.dtype.kind == "f":
+        present = cells[~np.isnan(cells)]
+        lacking, constant = len(cells) - len(present), len(present) and np.ptp(present) == 0
+        text = f", {present.min():g} to {present.max():g}" if len(present) else ""
+    else:
+        levels = _levels(cells, missing)
+        lacking, constant = levels.pop("", 0), len(levels) < 2
+        text = f": {listed(natural_sorted(levels), 5)}"
+        text += f" (the commonest {MOST_LEVELS} are used)" if len(levels) > MOST_LEVELS else ""
+    return text + (", constant" if constant else "") + (f", {lacking:,} missing" if lacking else "")

@@ -1,75 +1,101 @@
-"""Opening each kind of source as a `Source`. A format's library is imported when it is needed."""
+"""Opening each kind of source as a `Table`. A format's library is imported when it is needed."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from acclimate.data.pixels import SUFFIXES
 from acclimate.data.sources import arrays
-from acclimate.data.table import Source
-from acclimate.errors import DataError
-from acclimate.messages import printable
+from acclimate.data.table import Table
+from acclimate.errors import DataError, SettingError
+from acclimate.messages import natural_sorted, option, printable
 
-TEXT = (".csv", ".tsv", ".tab", ".txt")
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 
 
 @contextmanager
 def open_table(
-    source: Any, key: str, decimal: str | None = None, encoding: str | None = None
-) -> Iterator[Source]:
-    """`key` names a column that must be there. It tells a header row from a title above it."""
-    if isinstance(source, str | PathLike):
-        with _open_file(Path(source), key, decimal, encoding) as table:
-            table.folder = Path(source).absolute().parent
-            yield table
-    elif isinstance(source, Mapping):
-        yield arrays.from_mapping("the arrays", source)
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        yield arrays.from_pandas(source)
-    elif hasattr(source, "__arrow_c_stream__"):
-        from acclimate.data.sources import arrow
+    source: Any, key: str, encoding: str | None = None, hold: bool = False
+) -> Iterator[Table]:
+    """`key` names a column that must be there, which tells a header row from a title above it.
 
-        yield arrow.from_arrow(source)
-    else:
-        raise DataError(
-            f"cannot read a {type(source).__name__}; give a path, a DataFrame, "
-            'or arrays as {"x": x, "label": labels, "stream": streams}'
-        )
+    With `hold`, a text file is parsed once and kept in memory.
+    """
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if encoding is not None and not (path and _is_text(path)):
+        raise SettingError(f"{option('encoding')} needs a text file, such as a .csv")
+    table = _open_file(path, key, encoding, hold) if path else _open_object(source)
+    table.folder = path.absolute().parent if path else Path()
+    yield table
 
 
-@contextmanager
-def _open_file(path: Path, key: str, decimal: str | None, encoding: str | None) -> Iterator[Source]:
+def holds_files(source: Any) -> bool:
+    """Whether it is a folder of samples, and not of a table's parts."""
+    is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
+    return is_folder and not parquet_files(Path(source))
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """The parts of a table: Parquet files, at the top or in folders named COLUMN=VALUE."""
+    names = [name for name in natural_sorted(os.listdir(folder)) if name[0] not in "._"]  # noqa: PTH208
+    folders = [name for name in names if (folder / name).is_dir()]
+    if not all("=" in name for name in folders):
+        return []
+    below = [file for name in folders for file in parquet_files(folder / name)]
+    return [folder / n for n in names if n.lower().endswith(PARQUET) and n not in folders] + below
+
+
+def _is_text(path: Path) -> bool:
+    packed = path.suffix.lower() in COMPRESSED
+    return (Path(path.stem) if packed else path).suffix.lower() in TEXT
+
+
+def _open_object(source: Any) -> Table:
+    if isinstance(source, Mapping):
+        return arrays.from_mapping("the arrays", source)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return arrays.from_pandas(source)
+    if hasattr(source, "__arrow_c_stream__"):
+        from acclimate.data.sources.arrow import ArrowTable
+
+        return ArrowTable(source)
+    raise DataError(
+        f"cannot read a {type(source).__name__}; give a path, a DataFrame, "
+        'or arrays as {"x": x, "label": labels, "stream": streams}'
+    )
+
+
+def _open_file(path: Path, key: str, encoding: str | None, hold: bool) -> Table:
     name, suffix = printable(str(path)), path.suffix.lower()
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise DataError(f"{name}: no such file or folder")
-    if not path.stat().st_size:
+    if path.is_file() and not path.stat().st_size:
         raise DataError(f"{name} is empty")
+    if path.is_dir() or suffix in PARQUET:
+        from acclimate.data.sources.arrow import ParquetTable
+
+        return ParquetTable(name, path, parquet_files(path) if path.is_dir() else [path])
     if suffix == ".npz":
-        yield arrays.from_npz(name, path)
-    elif suffix in (".parquet", ".pq"):
-        from acclimate.data.sources import arrow
+        return arrays.from_npz(name, path)
+    if suffix in SHEETS:
+        from acclimate.data.sources.sheets import from_workbook
 
-        with arrow.open_parquet(name, path) as table:
-            yield table
-    elif suffix in SHEETS:
-        from acclimate.data.sources import sheets
+        return from_workbook(name, path, key)
+    if _is_text(path):
+        from acclimate.data.sources.delimited import TextTable
 
-        yield sheets.from_workbook(name, path, key)
-    elif suffix in TEXT or (suffix in COMPRESSED and Path(path.stem).suffix.lower() in TEXT):
-        from acclimate.data.sources import delimited
-
-        yield delimited.TextFile(name, path, key, decimal, encoding)
-    elif suffix in SUFFIXES:
+        return TextTable(name, path, key, encoding, hold)
+    if suffix in SUFFIXES:
         raise DataError(
             f"{name} is a single image; give a folder that holds it as STREAM/IMAGE to predict, "
             "or as STREAM/LABEL/IMAGE"
         )
-    else:
-        raise DataError(
-            f"{name}: unknown file type; expected .csv or .tsv (also {', '.join(COMPRESSED)}), "
-            ".parquet, .xlsx, .npz or a folder of images"
-        )
+    raise DataError(
+        f"{name}: unknown file type; expected .csv or .tsv (also {', '.join(COMPRESSED)}), "
+        ".parquet, .xlsx, .npz or a folder of images"
+    )

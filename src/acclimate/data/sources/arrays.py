@@ -1,30 +1,60 @@
-"""Mappings of arrays, .npz files and pandas DataFrames."""
+"""Mappings of arrays, .npz files and pandas DataFrames. They need no Arrow."""
 
-import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from tokenize import TokenError
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from acclimate.data.spools import SpooledArray
-from acclimate.data.table import MemoryTable, Table
+from acclimate.data.cells import as_text
+from acclimate.data.dataset import Indices
+from acclimate.data.scratch import DiskArray
+from acclimate.data.table import Block, Table, block_rows
 from acclimate.errors import DataError
 from acclimate.messages import printable
 
-UNPACKED_BYTES = 1 << 20  # at a time
+# What zipfile and NumPy raise on a damaged file.
+DAMAGED = (BadZipFile, zlib.error, TokenError, ValueError, EOFError, OSError, RuntimeError)
+
+
+class ArrayTable(Table):
+    """Columns that are NumPy arrays, of Python objects if need be."""
+
+    def __init__(
+        self, source: str, columns: Iterable[tuple[Any, Any]], rows: range | Indices | None = None
+    ) -> None:
+        named = [(as_text(name), column) for name, column in columns]
+        super().__init__(source, [name for name, _ in named])
+        self._columns = dict(named)
+        self.rows = range(len(named[0][1]) if named else 0) if rows is None else rows
+
+    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        count, step = len(self.rows), block_rows(len(names))
+        for name in names:
+            if (shape := self._columns[name].shape) not in ((count,), (count, 1)):
+                raise DataError(
+                    f"{self.source}: {printable(name)} has shape {shape}; "
+                    f"expected one value for each of the {count:,} samples"
+                )
+        for start in range(0, count, step):
+            rows = slice(start, start + step)
+            yield Block({n: self._columns[n][rows].reshape(-1) for n in names}, self.rows[rows])
+
+    def head(self, name: str, count: int) -> list[Any]:
+        # An array of another shape does no harm beside `x`, so it is not looked into.
+        return [] if self.x is not None else super().head(name, count)
 
 
 def from_mapping(source: str, arrays: Mapping[Any, Any]) -> Table:
     """`x` holds the samples if it has rows of its own; else every entry is a table's column."""
-    columns = {name: as_column(cells) for name, cells in arrays.items()}
+    columns = dict(columns_of(arrays, list(arrays)))
     x = columns.pop("x") if "x" in columns and len(columns["x"].shape) > 1 else None
-    first = next(iter(columns.values()), np.empty(0)) if x is None else x
-    table = MemoryTable(source, list(columns.items()), range(first.shape[0]))
+    table = ArrayTable(source, columns.items(), None if x is None else range(len(x)))
     table.x = x
     return table
 
@@ -33,11 +63,15 @@ def from_npz(source: str, path: Path) -> Table:
     arrays = {}
     try:
         with ZipFile(path) as archive:
-            for member in archive.infolist():
+            for member in archive.namelist():
                 with archive.open(member) as file:
-                    arrays[member.filename.removesuffix(".npy")] = _read_array(file)
-    except (BadZipFile, ValueError, EOFError, zlib.error) as error:
-        raise DataError(f"{source} is not a readable .npz file: {printable(str(error))}") from None
+                    array = DiskArray.load(iter(partial(file.read, 1 << 20), b""))
+                arrays[member.removesuffix(".npy")] = array if array.shape else array[()]
+    except DAMAGED as error:
+        cause = printable(str(error))
+        if "Python objects" in cause:
+            cause = f"{printable(member)} holds pickled objects; save text as .astype(str)"
+        raise DataError(f"{source} is not a readable .npz file: {cause}") from None
     return from_mapping(source, arrays)
 
 
@@ -45,46 +79,26 @@ def from_pandas(frame: Any) -> Table:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
     columns = [(name, from_series(series)) for name, series in frame.items()]
-    categorical = [name for name, dtype in frame.dtypes.items() if dtype.name == "category"]
-    return MemoryTable("the DataFrame", columns, range(len(frame)), categorical)
+    table = ArrayTable("the DataFrame", columns, range(len(frame)))
+    table.categorical = [
+        as_text(n) for n, dtype in frame.dtypes.items() if dtype.name == "category"
+    ]
+    return table
 
 
-def _read_array(file: IO[bytes]) -> Any:
-    first_version = npy.read_magic(file) == (1, 0)
-    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, by_column, dtype = read_header(file)
-    if dtype.hasobject:
-        raise ValueError(
-            f"{file.name} holds pickled objects, which are never loaded; save text as .astype(str)"
-        )
-    if math.prod(shape) * dtype.itemsize <= UNPACKED_BYTES:
-        file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
-    if not by_column:
-        return _unpacked(file, shape, dtype)
-    # In Fortran order, which is how pandas gives its values, a row lies all over the file.
-    cells, rows = _unpacked(file, (math.prod(shape),), dtype), SpooledArray(dtype, shape[1:])
-    step = max(256, UNPACKED_BYTES // rows.row_bytes)
-    for start in range(0, shape[0], step):
-        count = min(step, shape[0] - start)
-        columns = [cells[at : at + count] for at in range(start, len(cells), shape[0])]
-        rows.extend(np.concatenate(columns).reshape((count, *shape[1:]), order="F"))
-    return rows
+def column_names(frame: Any) -> list[Any]:
+    """Of a dict, a row, or a table of pandas, Polars or Arrow."""
+    if hasattr(frame, "keys"):
+        return list(frame.keys())
+    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
 
 
-def _unpacked(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> SpooledArray:
-    rows = SpooledArray(dtype, shape[1:])
-    step = max(1, UNPACKED_BYTES // rows.row_bytes)
-    while count := min(step, shape[0] - len(rows)):
-        content = file.read(count * rows.row_bytes)
-        if len(content) < count * rows.row_bytes:
-            raise EOFError(f"{file.name} is cut short")
-        rows.extend(np.ndarray((count, *shape[1:]), dtype, content))
-    return rows
+def columns_of(frame: Any, names: Iterable[Any]) -> list[tuple[Any, Any]]:
+    return [(name, as_column(frame[name])) for name in names]
 
 
 def as_column(cells: Any) -> Any:
-    if isinstance(cells, SpooledArray):
+    if isinstance(cells, DiskArray):
         return cells
     if hasattr(cells, "iloc") and cells.ndim == 1:
         return from_series(cells)

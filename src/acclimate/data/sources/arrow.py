@@ -1,9 +1,12 @@
-"""Arrow tables and Parquet files."""
+"""Arrow tables, Polars DataFrames, and Parquet files or partitioned folders."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -13,60 +16,46 @@ from pyarrow import types
 
 from acclimate.data.cells import MISSING, as_text
 from acclimate.data.dataset import Indices
-from acclimate.data.table import Table, block_rows
+from acclimate.data.table import Block, Table, block_rows
 from acclimate.errors import DataError
-from acclimate.messages import printable
+from acclimate.messages import printable, quoted
 
-BATCH_ROWS = 64  # few, since a row may hold a photo
+FEW_ROWS = 64  # at a time, where a cell may hold a photo
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-class ArrowTable(Table):
-    def __init__(
-        self, source: str, data: Any, schema: Any, rows: range | Indices, decimal: str | None = "."
-    ) -> None:
-        super().__init__(source, [as_text(name) for name in schema.names], rows)
-        self.decimal = decimal
-        self._data = data
-        self._fields = dict(zip(self.names, schema, strict=True))
-        self._index = {name: k for k, name in reversed(list(enumerate(self.names)))}
+class ArrowBlock(Block):
+    """A block whose columns are Arrow arrays, which convert a column of text in one call."""
 
     def plain(self, name: str) -> NDArray[Any] | None:
-        column = self.column(name)
+        column = self.columns[name]
         if types.is_string(column.type) or types.is_large_string(column.type):
             column = self._parsed(column)
         if types.is_integer(column.type) or types.is_floating(column.type):
             return _to_numpy(column)
         if types.is_timestamp(column.type) and not column.null_count:
             return _to_numpy(column.cast(pa.int64())).view(f"datetime64[{column.type.unit}]")
-        return column.to_numpy(zero_copy_only=False) if types.is_timestamp(column.type) else None
+        return None
 
     def distinct(self, name: str) -> tuple[list[Any], Indices]:
-        column = self.column(name)
+        column = self.columns[name]
         if types.is_nested(column.type) or types.is_null(column.type):
             return column.to_pylist(), np.arange(len(column))
         coded = pc.dictionary_encode(column, null_encoding="encode")
-        values = coded.dictionary
-        # As a Python float, the float32 0.1 would be spelled 0.10000000149.
-        cells = list(_to_numpy(values)) if types.is_floating(values.type) else values.to_pylist()
-        return cells, _to_numpy(coded.indices).astype(np.intp)
+        return list(_cells(coded.dictionary)), _to_numpy(coded.indices).astype(np.intp)
 
-    def cells(self, name: str) -> Iterator[Any]:
-        for batch in self._batches(name):
-            kind = batch.type
-            flat = hasattr(kind, "value_field") and types.is_floating(kind.value_type)
-            if flat and not batch.null_count:
-                ends = np.cumsum(_to_numpy(pc.list_value_length(batch)))
-                yield from np.split(_to_numpy(batch.flatten()), ends[:-1])
-            else:
-                yield from batch.to_pylist()
-
-    def is_categorical(self, name: str) -> bool:
-        return types.is_dictionary(self._fields[name].type)
+    def cells(self, name: str, rows: Indices | None = None) -> Iterator[Any]:
+        column = self.columns[name]
+        if rows is not None:
+            buffers = [None, pa.py_buffer(rows.astype(np.int64))]
+            return iter(_cells(column.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))))
+        parts = (column.slice(start, FEW_ROWS) for start in range(0, len(column), FEW_ROWS))
+        return (cell for part in parts for cell in _cells(part))
 
     def _parsed(self, texts: Any) -> Any:
         """A shortcut for text that is all numbers or all ISO dates; other text stays as it is."""
         # Arrow is slow to refuse a whole column, so each form is first tried on a few cells.
-        for parse in self._numbers, self._numbers_with_gaps, _timestamps:
+        for parse in self._numbers, self._numbers_with_gaps, _naive_times, _zoned_times:
             with suppress(pa.ArrowInvalid):
                 parse(texts[:8])
                 return parse(texts)
@@ -83,65 +72,47 @@ class ArrowTable(Table):
         missing = pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))
         return self._numbers(pc.if_else(missing, "nan", texts))
 
-    def _part(self, names: Sequence[str], rows: slice) -> Table:
-        return self._block(self._data[rows], self.rows[rows])
 
-    def _block(self, data: Any, rows: range | Indices) -> Table:
-        return ArrowTable(self.source, data, data.schema, rows, self.decimal)
+class ArrowTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self._data = pa.table(frame)
+        super().__init__("the table", list(map(as_text, self._data.column_names)))
+        self.categorical = _dictionaries(self._data.schema)
 
-    def column(self, name: str) -> Any:
-        column = self._chunks(name).combine_chunks()  # a copy, so that it holds no other rows
-        return column.dictionary_decode() if self.is_categorical(name) else column
-
-    def _chunks(self, name: str) -> Any:
-        return self._data.column(self._index[name])
-
-    def _batches(self, name: str) -> Iterator[Any]:
-        for chunk in self._chunks(name).chunks:
-            for start in range(0, len(chunk), BATCH_ROWS):
-                yield chunk.slice(start, BATCH_ROWS)
+    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        data = self._data.select([self.names.index(name) for name in names])
+        step = _batch_rows(data.schema)
+        for start in range(0, len(data), step):
+            # A copy, so that it holds no other rows.
+            columns = [pa.concat_arrays(c.chunks) for c in data.slice(start, step).columns]
+            rows = range(start, start + len(columns[0]))
+            yield ArrowBlock(dict(zip(names, map(_ordinary, columns), strict=True)), rows)
 
 
-class ParquetTable(ArrowTable):
-    """Reads only the columns asked for."""
+class ParquetTable(Table):
+    """Reads only the columns asked for. A folder's name such as site=007 is a column of text."""
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Table]:
-        stored, start = [self._fields[name].name for name in names], 0
-        for batch in self._data.iter_batches(
-            block_rows(len(names)), columns=stored, use_threads=False
-        ):
-            yield self._block(pa.table(batch), self.rows[start : start + len(batch)])
-            start += len(batch)
+    def __init__(self, source: str, root: Path, files: list[Path]) -> None:
+        self._files = {file: _partition(file.relative_to(root).parts[:-1]) for file in files}
+        with _open(files[0]) as first:
+            schema = first.schema_arrow
+        names = list(map(as_text, schema.names))
+        super().__init__(source, names + [n for n in self._files[files[0]] if n not in names])
+        self.categorical = _dictionaries(schema)
 
-    def _chunks(self, name: str) -> Any:
-        stored = self._fields[name].name
-        return self._data.read([stored], use_threads=False).column(stored)
-
-    def _batches(self, name: str) -> Iterator[Any]:
-        stored = self._fields[name].name
-        for batch in self._data.iter_batches(BATCH_ROWS, columns=[stored], use_threads=False):
-            yield batch.column(stored)
-
-
-def from_arrow(source: Any) -> Table:
-    data = pa.table(source)
-    return ArrowTable("the table", data, data.schema, range(len(data)))
-
-
-@contextmanager
-def open_parquet(source: str, path: Path) -> Iterator[Table]:
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        # Without these settings a whole row group is held in memory.
-        with (
-            path.open("rb") as raw,
-            ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False) as file,
-        ):
-            rows = range(1, file.metadata.num_rows + 1)
-            yield ParquetTable(source, file, file.schema_arrow, rows)
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"{source} cannot be read as Parquet: {printable(str(error))}") from None
+    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        start = 1
+        for path, partition in self._files.items():
+            with _open(path) as file:
+                fields = {as_text(field.name): field for field in file.schema_arrow}
+                if lacking := set(names) - fields.keys() - partition.keys():
+                    raise DataError(f"{printable(str(path))} has no column {quoted(min(lacking))}")
+                stored = {name: fields[name].name for name in names if name in fields}
+                size = _batch_rows([fields[name] for name in stored])
+                for batch in file.iter_batches(size, None, list(stored.values()), False):
+                    columns = {n: pa.repeat(text, len(batch)) for n, text in partition.items()}
+                    columns |= {name: _ordinary(batch[own]) for name, own in stored.items()}
+                    yield ArrowBlock(columns, range(start, start := start + len(batch)))
 
 
 def characters(texts: Any) -> Any:
@@ -149,8 +120,78 @@ def characters(texts: Any) -> Any:
     return np.frombuffer(texts.buffers()[2] or b"", np.int8)
 
 
-def _timestamps(texts: Any) -> Any:
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        # Without these settings a whole row group is held in memory.
+        with (
+            pa.OSFile(os.fsencode(path)) as raw,
+            ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False) as file,
+        ):
+            yield file
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        cause = printable(f"{path} cannot be read as Parquet: {error}")
+        raise DataError(cause) from None
+
+
+def _partition(folders: Sequence[str]) -> dict[str, str]:
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
+    return {as_text(name): "" if text == NO_PARTITION else text for name, text in pairs}
+
+
+def _dictionaries(schema: Any) -> list[str]:
+    return [as_text(field.name) for field in schema if types.is_dictionary(field.type)]
+
+
+def _batch_rows(fields: Any) -> int:
+    kinds = [getattr(field.type, "storage_type", field.type) for field in fields]
+    large = any(
+        types.is_nested(kind) or str(kind).endswith(("binary", "binary_view")) for kind in kinds
+    )
+    return 4 * FEW_ROWS if large else block_rows(len(kinds))
+
+
+def _ordinary(column: Any) -> Any:
+    """The column in a type that Arrow's functions take."""
+    kind = column.type
+    if types.is_dictionary(kind):
+        return _ordinary(column.dictionary).take(column.indices)
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "arrow.uuid":
+            return pa.array([raw and str(UUID(bytes=raw)) for raw in column.storage.to_pylist()])
+        return _ordinary(column.storage)
+    wider = {"string_view": pa.large_string(), "binary_view": pa.large_binary(), "halffloat": "f4"}
+    if str(kind) in wider:
+        return column.cast(wider[str(kind)])
+    column.validate(full=True)  # a Parquet file's text need not be UTF-8
+    return column
+
+
+def _cells(column: Any) -> Any:
+    kind = column.type
+    if types.is_floating(kind):  # as a Python float, the float32 0.1 would be 0.10000000149
+        return _to_numpy(column)
+    if (
+        hasattr(kind, "value_field")
+        and types.is_floating(kind.value_type)
+        and not column.null_count
+    ):
+        ends = np.cumsum(_to_numpy(pc.list_value_length(column)))
+        return np.split(_to_numpy(column.flatten()), ends[:-1])
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError):  # a time that Python has no type for
+        return column.cast(pa.string()).to_pylist()
+
+
+def _naive_times(texts: Any) -> Any:
     return texts.cast(pa.timestamp("us"))
+
+
+def _zoned_times(texts: Any) -> Any:
+    return texts.cast(pa.timestamp("us", "UTC"))
 
 
 def _to_numpy(numbers: Any) -> NDArray[Any]:

@@ -1,40 +1,37 @@
-"""Whether a text table marks decimals with a point or a comma. The whole file decides."""
+"""Whether the numbers of a text table mark decimals with a point or a comma."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow.compute as pc
 
-from acclimate.data.cells import POINT_OR_THOUSANDS
 from acclimate.data.sources.arrow import characters
-from acclimate.data.sources.packed import PackedFile
+from acclimate.data.table import Block
 
-# Any number with a comma but those such as 1,234, where it may mark thousands.
-SURE_DECIMAL_COMMA = r"^[-+]?(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))([eE][-+]?\d+)?$"
-POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
-
-
-def decimal_mark(
-    file: PackedFile, separator: str, columns: Callable[[], Iterator[Any]]
-) -> str | None:
-    """`None` if it is in doubt. `columns` goes through the file's columns, block by block."""
-    if separator == ",":
-        return "."
-    # A comma outranks a point, which may be an id's. Searching the bytes mostly saves the parsing.
-    if ord(",") in file and any(_matches(column, ",", SURE_DECIMAL_COMMA) for column in columns()):
-        return ","
-    if separator != ";":  # the sign of a country that may write a point between thousands
-        return "."
-    doubt = False
-    for column in columns():
-        if points := _matches(column, ".", POINT):
-            if points > _matches(column, ".", f"^{POINT_OR_THOUSANDS}$"):
-                return "."
-            doubt = True
-    return None if doubt else "."
+SURVEYED_ROWS = 1000  # of a block, before all of it
+# Any number with the mark but those such as 1,234 and 1.234, where it may part thousands.
+SURE = r"^[-+]?((0?|\d{4,})M\d+|[\dT]+M(\d\d?|\d{4,})|\d+M\d+[eE][-+]?\d+)$"
+PATTERNS = {
+    mark: SURE.replace("M", f"[{mark}]").replace("T", other) for mark, other in (".,", ",.")
+}
 
 
-def _matches(column: Any, mark: str, pattern: str) -> int:
-    """How many cells match a pattern, which holds `mark`. Looking for that first is far quicker."""
-    marked = (chunk for chunk in column.chunks if ord(mark) in characters(chunk))
-    return sum(pc.match_substring_regex(chunk, pattern).true_count for chunk in marked)
+def marks_in(block: Block, names: Sequence[str]) -> str:
+    """The marks that occur in these columns at all. Searching their bytes takes no time."""
+    held = [characters(block.columns[name]) for name in names]
+    return "".join(mark for mark in ".," if any(ord(mark) in each for each in held))
+
+
+def sure_mark(blocks: Iterable[Block], names: Sequence[str]) -> str | None:
+    """The mark of most of the first numbers that leave no doubt."""
+    for block in blocks:
+        for rows in (SURVEYED_ROWS, len(block)) if marks_in(block, names) else ():
+            columns = [block.columns[name][:rows] for name in names]
+            points, commas = (_count(columns, PATTERNS[mark]) for mark in ".,")
+            if points or commas:
+                return "," if commas >= points else "."
+    return None
+
+
+def _count(columns: list[Any], pattern: str) -> int:
+    return sum(pc.match_substring_regex(column, pattern).true_count for column in columns)

@@ -3,7 +3,9 @@
 import csv
 import io
 import lzma
+import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import islice
@@ -15,155 +17,156 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from acclimate.data.cells import as_text
+from acclimate.data.cells import IN_DOUBT, as_text
 from acclimate.data.dataset import Indices
-from acclimate.data.sources.arrow import ArrowTable, characters
-from acclimate.data.sources.decimals import decimal_mark
-from acclimate.data.sources.header import SEARCHED_ROWS, find_header
-from acclimate.data.sources.packed import PackedFile
-from acclimate.data.table import Source, Table, block_rows
+from acclimate.data.sources.arrow import ArrowBlock, characters
+from acclimate.data.sources.decimals import marks_in, sure_mark
+from acclimate.data.sources.header import SEARCHED_ROWS, find_header, unit_rows, units_note
+from acclimate.data.sources.text import LONGEST_ROW, TextFile
+from acclimate.data.table import Block, Table, block_rows
 from acclimate.errors import DataError
 from acclimate.messages import printable, quoted
 
 SEPARATORS = ",;\t|"
-PARSED_BYTES = 1 << 20  # at a time; Arrow reads up to 32 times this ahead
+PARSED_BYTES = LONGEST_ROW  # at a time; Arrow reads up to 32 times this ahead
 BLOCK_BYTES = 16 << 20
+Part = tuple[dict[str, Any], Indices]  # columns of text, and each row's number in the file
 
 
-class TextFile(Source):
-    """Parsed anew, a block at a time, whenever it is gone through."""
+class TextTable(Table):
+    """Parsed anew, a block at a time, whenever it is gone through; or once, if it is held."""
 
-    def __init__(
-        self, source: str, path: Path, key: str, decimal: str | None, encoding: str | None
-    ) -> None:
-        self._encoding = encoding or "utf-8"
-        with _explained(source):
-            self._file = PackedFile(path)
-            self._separator, self._skipped, self._header = _layout(self._file, key, encoding)
-        if not self._header:
-            raise DataError(f"{source} is empty")
-        super().__init__(source, [as_text(name) for name in self._header])
-        with _explained(source):
-            self._decimal = decimal or decimal_mark(self._file, self._separator, self._columns)
+    def __init__(self, source: str, path: Path, key: str, encoding: str | None, hold: bool) -> None:
+        super().__init__(source, [])
+        with self._explained():
+            self._file = TextFile(source, path, encoding)
+            self._read_header(self._file.head(), key)
+        self._held = list(self._parts()) if hold else None
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Table]:
-        return (self._table(data, rows) for data, rows in self._parts())
+    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        parts = _ahead(self._parts()) if self._held is None else self._held
+        return (ArrowBlock(*part) for part in parts)
 
-    def cells(self, name: str) -> Iterator[Any]:
-        return (cell for block in self.blocks([name]) for cell in block.cells(name))
+    def decimal_mark(self, block: Block, names: Sequence[str], saved: str | None) -> str | None:
+        if not (marks := marks_in(block, names)):
+            return None
+        if self._separator == "," and marks == ".":
+            return "."
+        # A semicolon is the sign of a country that may write a point between thousands.
+        usual = IN_DOUBT if self._separator == ";" or "," in marks else "."
+        return sure_mark([block], names) or sure_mark(self.blocks(names), names) or saved or usual
 
-    def whole(self) -> Table:
-        if not (parts := list(self._parts())):
-            raise self.empty()
-        data, rows = zip(*parts, strict=True)
-        table = self._table(pa.concat_tables(data), np.concatenate(rows))
-        table.folder = self.folder
-        return table
+    def _read_header(self, head: str, key: str) -> None:
+        """Choose the separator that gives the best header."""
+        lines = list(islice(io.StringIO(head, newline=""), SEARCHED_ROWS + 10))
+        layouts = []
+        for separator in SEPARATORS:
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            rows, ends = [], []
+            with suppress(csv.Error):  # a very long field, which can only come after the header
+                for row in reader:
+                    rows.append(row)
+                    ends.append(reader.line_num)
+            layouts.append((*find_header(rows, key), separator, rows, ends))
+        (keyed, _), at, self._separator, rows, ends = max(layouts, key=lambda layout: layout[0])
+        for k, row in enumerate(rows):
+            if (k == at or not keyed) and re.search("[\ufffd\0]", "".join(row)):
+                raise self._file.undecodable(k + 1)
+        if not rows or not rows[at]:
+            raise DataError(f"{self.source} is empty")
+        self.names, units = list(map(as_text, rows[at])), unit_rows(rows[at:], key)
+        self._skipped = ends[at + units]
+        self.notes = [units_note(ends[at] + 1, units)] if units else []
 
-    def _table(self, data: Any, rows: Indices) -> Table:
-        return ArrowTable(self.source, data, data.schema, rows, self._decimal)
-
-    def _columns(self) -> Iterator[Any]:
-        return (column for data, _ in self._parts() for column in data.columns)
-
-    def _parts(self) -> Iterator[tuple[Any, Indices]]:
-        """Blocks of the rows that are not blank, trimmed, and their numbers in the file."""
-        for data, numbers in self._parse():
+    def _parts(self) -> Iterator[Part]:
+        """Blocks of the rows that are not blank, trimmed."""
+        for data, numbers in self._numbered():
             columns = [_trimmed(column.combine_chunks()) for column in data.columns]
-            data = pa.Table.from_arrays(columns, self._header)
             if not np.from_dlpack(pc.binary_length(columns[0])).all():
-                lengths = reduce(pc.add, map(pc.binary_length, columns))
-                data = data.filter(lengths.cast(pa.bool_()))
-                numbers = numbers[np.from_dlpack(lengths) > 0]
-            if len(data):
-                yield data, numbers
+                filled = reduce(pc.add, map(pc.binary_length, columns))
+                columns = [column.filter(filled.cast(pa.bool_())) for column in columns]
+                numbers = numbers[np.from_dlpack(filled) > 0]
+            if len(numbers):
+                yield dict(zip(self.names, columns, strict=True)), numbers
 
-    def _parse(self) -> Iterator[tuple[Any, Indices]]:
+    def _numbered(self) -> Iterator[tuple[Any, Indices]]:
         blank: list[int] = []  # the numbers of rows that Arrow skipped; it may be ahead of us
+        uneven: list[Any] = []
         last, final = self._skipped, ""
-        with _explained(self.source):
-            for data in _joined(self._batches(blank), block_rows(len(self.names))):
+        with self._explained(uneven):
+            for data in _joined(self._batches(blank, uneven), block_rows(len(self.names))):
                 numbers = np.arange(len(data) + len(blank)) + last + 1
-                numbers = numbers[~np.isin(numbers, blank)][: len(data)]
+                numbers = (np.setdiff1d(numbers, blank, True) if blank else numbers)[: len(data)]
                 last = numbers[-1]
                 del blank[: np.searchsorted(blank, last)]
+                if uneven and uneven[0].number <= last:
+                    raise self._uneven(uneven[0])
                 yield data, numbers
                 final = data.columns[-1][-1].as_py()
+            if uneven:  # a logger that is still writing, or lost its power, ends in mid-line
+                if self._file.ends_a_line() or "\n" in uneven[0].text:
+                    raise self._uneven(uneven[0])
+                note = f"not used: row {uneven[0].number}, the last, which is cut short"
+                self.notes = list(dict.fromkeys([*self.notes, note]))
         pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow holds on to
         # A quote left open in the last column swallows the rest of the file, and Arrow allows it.
         separators = (line.count(self._separator) for line in final.splitlines()[1:])
         if len(self.names) - 1 in separators:
             raise DataError(f"{self.source}, row {last}: a quote is opened and never closed")
 
-    def _batches(self, blank: list[int]) -> Iterator[Any]:
-        uneven = []
-
-        def skip_if_blank(row: Any) -> str:
-            if row.text.replace(self._separator, "").strip():
-                uneven.append(row)
-                return "error"
-            blank.append(row.number)
-            return "skip"
+    def _batches(self, blank: list[int], uneven: list[Any]) -> Iterator[Any]:
+        def skip_or_stop(row: Any) -> str:
+            if not row.text.replace(self._separator, "").strip():
+                blank.append(row.number)
+                return "skip"
+            uneven.append(row)
+            may_be_last = len(uneven) == 1 and row.actual_columns < row.expected_columns
+            return "skip" if may_be_last else "error"
 
         names = [str(k) for k in range(len(self.names))]
         reading = pyarrow.csv.ReadOptions(
-            column_names=names,
-            skip_rows=self._skipped,
-            use_threads=False,
-            block_size=PARSED_BYTES,
-            encoding=self._encoding,
+            column_names=names, skip_rows=self._skipped, use_threads=False, block_size=PARSED_BYTES
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self._separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=skip_if_blank,
+            invalid_row_handler=skip_or_stop,
         )
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        with self._file.open() as file:
+            yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
+
+    def _uneven(self, row: Any) -> DataError:
+        return DataError(
+            f"{self.source}, row {row.number}: the header has {row.expected_columns} fields, "
+            f"but {quoted(row.text)} has {row.actual_columns}"
+        )
+
+    @contextmanager
+    def _explained(self, uneven: Sequence[Any] = ()) -> Iterator[None]:
         try:
-            with self._file.open() as file:
-                yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
-        except pa.ArrowInvalid as error:
-            if "Could not skip" in str(error):
+            yield
+        except (pa.ArrowException, EOFError, OSError, lzma.LZMAError) as error:
+            cause = printable(str(error))
+            if found := re.search(r"Row #(\d+).*invalid UTF8", cause):
+                raise self._file.undecodable(found[1]) from None
+            if "Could not skip" in cause or "Empty CSV" in cause:
                 raise self.empty() from None
-            if not uneven:
-                raise
-            raise DataError(
-                f"{self.source}, row {uneven[0].number}: the header has {len(names)} fields, "
-                f"but {quoted(uneven[0].text)} has {uneven[0].actual_columns}"
-            ) from None
+            if "straddl" in cause:
+                raise self._file.overlong() from None
+            if uneven:
+                raise self._uneven(uneven[0]) from None
+            raise DataError(f"{self.source} cannot be read as a table: {cause}") from None
 
 
-@contextmanager
-def _explained(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (UnicodeDecodeError, pa.ArrowException, EOFError, OSError, lzma.LZMAError) as error:
-        if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
-            raise DataError(f"{source} is not UTF-8 text; save it as CSV UTF-8") from None
-        if "straddl" in str(error):
-            raise DataError(
-                f"{source} has a row of over {PARSED_BYTES >> 20} MB, "
-                "or a quote that is opened and never closed"
-            ) from None
-        raise DataError(f"{source} cannot be read as a table: {printable(str(error))}") from None
-
-
-def _layout(file: PackedFile, key: str, encoding: str | None) -> tuple[str, int, list[str]]:
-    """The separator that gives the best header, the number of lines above it, and its names."""
-    with io.TextIOWrapper(file.open(), encoding=encoding or "utf-8-sig") as text:
-        lines = list(islice(text, SEARCHED_ROWS))
-    layouts = []
-    for separator in SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = []
-        with suppress(csv.Error):  # a very long field, which can only come after the header
-            for row in reader:
-                rows.append((row, reader.line_num))
-        score, index = find_header([row for row, _ in rows], key)
-        header, end = rows[index] if rows else ([], 0)
-        layouts.append((score, separator, end, header))
-    return max(layouts, key=lambda layout: layout[0])[1:]
+def _ahead(parts: Iterator[Part]) -> Iterator[Part]:
+    """Parses the next part on a thread while the caller converts this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
 
 
 def _joined(batches: Iterator[Any], rows: int) -> Iterator[Any]:
