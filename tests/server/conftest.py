@@ -10,7 +10,7 @@ from tests.server.own_server import OwnServer
 
 @pytest.fixture(scope="session")
 def model():
-    return image_toy()
+    return image_toy(learns=True)
 
 
 @pytest.fixture(scope="session")

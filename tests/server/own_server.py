@@ -29,10 +29,12 @@ class OwnServer:
         self.port = int(address[1])
         self.http = httpx.Client(base_url=address[0], timeout=60, trust_env=False, verify=False)
 
-    def post(self, stream, sample, key=None, verb="predict"):
+    def post(self, stream, sample, key=None, verb="predict", label=None):
         """Send an array as `x`, a dict as the whole JSON, or bytes as they are."""
         if hasattr(sample, "tolist"):
             sample = {"x": sample.tolist()}
+        if label is not None:
+            sample, verb = sample | {"label": label}, "learn"
         body = {"json" if isinstance(sample, dict) else "content": sample}
         headers = {"Idempotency-Key": key} if key else {}
         return self.http.post(f"{path(stream)}/{verb}", headers=headers, **body)

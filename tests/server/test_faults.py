@@ -27,13 +27,17 @@ def pool():
         yield pool
 
 
-def test_kill_9_under_load_loses_no_acknowledged_sample(start, model, lasting, pool):
+def test_kill_9_under_load_loses_no_acknowledged_sample_or_label(start, model, lasting, pool):
     answers = {f"s{n}": [] for n in range(8)}
+    labels = [model.labels[n % 3] if n % 2 else None for n in range(len(X))]
+
+    def request(server, stream, n):  # a correction has the key of the sample before it
+        return server.answer(stream, X[n], key=f"k{n // 2}", label=labels[n])
 
     def send(server, stream, until):
         with suppress(httpx.TransportError):
             while (n := len(answers[stream])) < until:
-                answers[stream].append(server.answer(stream, X[n], key=f"k{n}"))
+                answers[stream].append(request(server, stream, n))
 
     first = start("--state", lasting)
     senders = [pool.submit(send, first, stream, len(X) - 5) for stream in answers]
@@ -44,17 +48,23 @@ def test_kill_9_under_load_loses_no_acknowledged_sample(start, model, lasting, p
 
     second = start("--state", lasting)
     for stream, given in answers.items():
-        acknowledged = len(given)
-        assert second.seen(stream) - acknowledged in (0, 1)  # the kill may have taken only a reply
-        assert second.answer(stream, X[3], key="k3") == given[3]
-        send(second, stream, acknowledged + 5)
-        assert_as_reference(given, model, [stream] * (acknowledged + 5), X[: len(given)])
+        assert second.seen(stream) - given[-1]["seen"] in (0, 1)  # the kill may have taken a reply
+        assert [request(second, stream, n) for n in (2, 3)] == given[2:4]
+        send(second, stream, sent := len(given) + 5)
+        adapt = [label is None for label in labels]
+        assert_as_reference(given, model, [stream] * sent, X[:sent], labels, adapt)
 
 
 def test_replicas_and_the_command_share_a_stream(start, model, folder, lasting, pool, tmp_path):
     replicas = start("--state", lasting), start("--state", lasting)
     twins = list(pool.map(lambda n: replicas[n % 2].answer("once", X[0], key="k"), range(8)))
     assert (twins, replicas[0].seen("once")) == ([twins[0]] * 8, 1)
+    taught = list(
+        pool.map(lambda n: replicas[n % 2].answer("once", X[1], "k", label="no"), range(8))
+    )
+    assert taught == [taught[0]] * 8
+    answers = twins[0], taught[0], replicas[1].answer("once", X[2])
+    assert_as_reference(answers, model, ["once"] * 3, X[:3], [None, "no", None], [1, 0, 1])
 
     np.savez(tmp_path / "in.npz", x=X[:200], stream=["s"] * 200)
     line = f"-m acclimate predict {folder} in.npz --out out.parquet --state {lasting}"

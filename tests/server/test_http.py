@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 
 from acclimate import SettingError, Streams
 from acclimate.server import Access
+from tests.runtime.test_health import COLUMNS
+from tests.runtime.test_health import model as monitored  # noqa: F401
 from tests.runtime.toys import ODD_IDS, assert_as_reference, pictures
 from tests.server.own_server import OwnServer, path, png
 
@@ -69,8 +71,62 @@ def test_peek_show_and_delete(server):
     assert server.answer("ana", X[1], key="k")["seen"] == 1
 
 
+def test_a_label_comes_in_the_json_the_form_or_the_query(server, model):
+    learn, before = f"{path('taught')}/learn", server.metric("labels_total")
+    replies = [
+        server.post("taught", X[0], key="k"),
+        server.post("taught", X[0], key="k", label=-1.0),
+        server.http.post(learn, content=png(X[1]), params={"label": "=yes"}),
+        server.http.post(learn, files={"file": png(X[2])}, data={"label": "NO"}),
+        server.post("taught", X[3]),
+    ]
+    assert server.post("taught", X[0], key="k", label="-1").json() == replies[1].json()
+    assert server.post("taught", X[0], key="k", label="no").status_code == 422
+    assert server.metric("labels_total") - before == 3
+    taught = [None, "-1", "=yes", "no", None], [1, 0, 0, 0, 1]
+    answers = [reply.json() for reply in replies]
+    assert_as_reference(answers, model, ["taught"] * 5, X[[0, 0, 1, 2, 3]], *taught)
+
+
+@pytest.mark.parametrize(
+    ("route", "more", "cause"),
+    [
+        ("learn", {"label": "maybe"}, "the model knows '-1', '=yes', 'no'"),
+        ("learn", {"label": ["no"]}, "label"),
+        ("learn", {}, "send one label"),
+        ("learn?label=no", {"label": "-1"}, "send one label"),
+        ("predict", {"label": "no"}, "unknown field `label`"),
+    ],
+)
+def test_a_bad_label_is_refused_and_changes_nothing(server, route, more, cause):
+    reply = server.post("refused", {"x": X[0].tolist()} | more, verb=route)
+    assert (reply.status_code, server.http.get(path("refused")).status_code) == (422, 404)
+    assert cause in reply.json()["error"]
+
+
+def test_a_batchs_labels_count_once_each_after_its_own_answer(server, model):
+    def send(labels, adapt):
+        samples = [
+            {"stream": "batched", "x": x.tolist(), "label": label}
+            for x, label in zip(X, labels, strict=False)
+        ]
+        request = {
+            "json": {"samples": samples, "adapt": adapt},
+            "headers": {"Idempotency-Key": "k"},
+        }
+        first, retry = (server.http.post("/v1/predict", **request).json() for _ in range(2))
+        assert first["predictions"][:2] == retry["predictions"][:2]
+        return first["predictions"]
+
+    *answers, unknown = send(["no", None, "maybe"], adapt=True)
+    assert (unknown["status"], "'maybe' is unknown" in unknown["error"]) == (422, True)
+    answers += [*send(["-1", "=yes"], adapt=False), server.answer("batched", X[2])]
+    taught = ["no", None, "-1", "=yes", None], [1, 1, 0, 0, 1]
+    assert_as_reference(answers, model, ["batched"] * 5, X[[0, 1, 0, 1, 2]], *taught)
+
+
 def test_odd_ids_stay_distinct_and_stay_text(server):
-    ids = [*ODD_IDS, "a\n", "a/", "a/predict", "a?b#c", "a b", "a+b", "\ufffd"]
+    ids = [*ODD_IDS, "a\n", "a/", "a/predict", "a/health", "a?b#c", "a b", "a+b", "\ufffd"]
     assert [(a["stream"], a["seen"]) for a in (server.answer(s, X[0]) for s in ids)] == [
         (stream, 1) for stream in ids
     ]
@@ -154,6 +210,8 @@ def test_a_batch_of_too_many_pixels_is_refused_before_it_is_decoded(server):
 def test_a_wrong_method_is_told_the_right_ones(server):
     allowed = {"/v1/predict": "POST", path("a"): "DELETE, GET", "/healthz": "GET"}
     replies = {address: server.http.put(address) for address in allowed}
+    for address, method in (f"{path('a')}/learn", "POST"), (f"{path('a')}/health", "GET"):
+        allowed[address], replies[address] = method, server.http.delete(address)
     assert {reply.status_code for reply in replies.values()} == {405}
     assert {address: reply.headers["allow"] for address, reply in replies.items()} == allowed
 
@@ -174,7 +232,7 @@ def test_a_body_cut_short_or_endless_headers_do_no_harm(server):
 def test_the_descriptions_examples_work_and_its_references_resolve(server):
     spec = server.http.get("/openapi.json").json()
     posts = {route: verbs["post"] for route, verbs in spec["paths"].items() if "post" in verbs}
-    assert len(posts) == 3
+    assert len(posts) == 4
     for route, operation in posts.items():
         example = operation["requestBody"]["content"]["application/json"]["example"]
         reply = server.http.post(route.format(id="example"), json=example).raise_for_status()
@@ -239,6 +297,30 @@ def test_a_table_takes_null_for_a_missing_value_and_refuses_nan(start, table_mod
     refused = server.post("ana", (row % "NaN").encode())
     assert (refused.status_code, "'a' is NaN" in refused.text) == (422, True)
     assert server.answer("ana", (row % "null").encode())["seen"] == 1
+    refused = server.post("ana", json.loads(row % 1), label="yes")
+    assert (refused.status_code, "cannot learn" in refused.text) == (422, True)
+    assert server.http.get(f"{path('ana')}/health").status_code == 422
+
+
+def test_health_and_the_metrics_show_a_frozen_column(start, monitored, tmp_path):  # noqa: F811
+    monitored.save(tmp_path / "model")
+    server = start(model=tmp_path / "model")
+    rows = [{"a": a, "b": b} for a, b in zip(COLUMNS["a"][:50], COLUMNS["b"][:50], strict=True)]
+    samples = [{"stream": "sound", "features": row} for row in rows]
+    samples += [{"stream": "stuck", "features": row} for row in rows[:10]]
+    samples += [{"stream": "stuck", "features": row | {"b": 5.5}} for row in rows[10:]]
+    server.http.post("/v1/predict", json={"samples": samples}).raise_for_status()
+    for label in "abbb":
+        server.answer("sound", {"features": {"a": 9, "b": 1}}, label=label)
+
+    sound, stuck, unknown = (server.http.get(f"{path(s)}/health") for s in ("sound", "stuck", "x"))
+    assert sound.json() | {"labelled": 4, "accuracy": 0.25, "alerts": []} == sound.json()
+    assert [(a["kind"], a["column"]) for a in stuck.json()["alerts"]] == [("frozen", "b")]
+    assert unknown.status_code == 404
+    names = "watched_streams", 'alerts{kind="frozen"}', 'alerts{kind="shifted"}'
+    assert list(map(server.metric, names)) == [2, 1, 0]
+    server.http.delete(path("stuck"))
+    assert list(map(server.metric, names)) == [1, 0, 0]
 
 
 def test_likely_slips_get_a_hint(server):

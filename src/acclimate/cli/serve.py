@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from acclimate.cli.options import Expire, ModelFolder
+from acclimate.cli.options import ModelFolder
+from acclimate.cli.streams import Expire
 from acclimate.errors import SettingError
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from acclimate.runtime import Prediction
 from acclimate.runtime.batch import Batch
 from acclimate.runtime.engine import Engine
+from acclimate.runtime.records import forget
 from acclimate.server.metrics import Metrics
 from acclimate.server.preparing import Preparer
 from acclimate.server.requests import Row
@@ -97,13 +98,14 @@ class Batcher:
     def _run(self, requests: list[_Waiting]) -> list[Any]:
         rows = [row for request in requests for row in request.rows]
         if requests[0].deletes:
-            return [self._engine.store.delete(rows[0].stream)]
+            return [forget(self._engine.store, rows[0].stream)]
         batch = Batch(
             [row.stream for row in rows],
             np.array([self.blank if row.error else row.sample for row in rows]),
             {position: row.error for position, row in enumerate(rows) if row.error},
             {position: row.key for position, row in enumerate(rows) if row.key},
             np.array([row.adapt for row in rows]),
+            np.array([row.label for row in rows], np.int64),
         )
         answers = self._engine.answer(batch)
         self._metrics.count_batch(answers)

@@ -3,19 +3,19 @@
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from acclimate.modalities import ImagePreprocessor, TablePreprocessor
 from acclimate.model import Model
+from acclimate.model.health import Health
 from acclimate.runtime import Prediction
 from acclimate.runtime.records import Holdings
 from acclimate.server.replies import Outcomes, Problem
-from acclimate.server.requests import Sample, Samples, StreamSample
+from acclimate.server.requests import LabelledSample, Sample, Samples, StreamSample
 
 _STATUSES = {
     401: "The bearer token is missing or wrong.",
     404: "Nothing is held on this stream.",
-    413: "The body is too large.",
+    408: "The body took too long to arrive.",
+    413: "The body has too many bytes, or its images too many pixels.",
     422: "The request or its sample is unusable. The stream is unchanged.",
     429: "The server is overloaded. Nothing changed; retry shortly.",
     503: "The store cannot be used. Retry with the same Idempotency-Key.",
@@ -34,36 +34,59 @@ _KEY = {
     "description": "A retry with the same key counts once and gets the same answer.",
     "schema": {"type": "string"},
 }
+_LABEL = {
+    "name": "label",
+    "in": "query",
+    "description": "The true label, if the body has none, as a bare image file cannot.",
+    "schema": {"type": "string"},
+}
+_FILE = {"type": "string", "format": "binary"}
 
 
-def components() -> dict[str, Any]:
-    kinds = Sample, StreamSample, Samples, Prediction, Outcomes, Holdings, Problem
+def components(model: Model) -> dict[str, Any]:
+    samples = Sample, LabelledSample, StreamSample
+    kinds = *samples, Samples, Prediction, Outcomes, Holdings, Health, Problem
     _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     # Parsed one by one, so that a bad item spoils only itself.
     schemas["Samples"]["properties"]["samples"]["items"] = _ref(StreamSample)
+    if columns := list(_example(model).get("features", ())):
+        cell = {"type": ["number", "string", "boolean", "null"]}
+        row = {"properties": dict.fromkeys(columns, cell), "required": columns}
+        for kind in samples:
+            schemas[kind.__name__]["properties"]["features"] |= row
     return {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
 
 
 def operations(model: Model) -> dict[str, dict[str, Any]]:
     """Each route's parameters, body and replies, by the name of its function."""
     sample = _example(model)
-    one = _json(Sample, sample) | {"image/*": {"schema": {"type": "string", "format": "binary"}}}
+    one = _json(Sample, sample) | _files(model)
+    labelled = _json(LabelledSample, sample | {"label": model.labels[0]})
+    labelled |= _files(model, label={"type": "string"})
     many = _json(Samples, {"samples": [{"stream": "ana", **sample}]})
     even = [1 / len(model.labels)] * len(model.labels)
     answer = Prediction.of("ana", model.labels, even, 0.9, 1)
     answered = _json(Prediction, answer)
     return {
-        "predict": _operation([_ID, _KEY], one, answered, 413, 429),
-        "peek": _operation([_ID], one, answered, 413, 429),
-        "predict_many": _operation([_KEY], many, _json(Outcomes, Outcomes.of([answer])), 413, 429),
+        "predict": _operation([_ID, _KEY], one, answered),
+        "peek": _operation([_ID], one, answered),
+        "learn": _operation([_ID, _KEY, _LABEL], labelled, answered),
+        "predict_many": _operation([_KEY], many, _json(Outcomes, Outcomes.of([answer]))),
         "show": _operation([_ID], None, _json(Holdings), 404),
+        "health": _operation([_ID], None, _json(Health), 404),
         "delete": _operation([_ID], None, None, 429),
     }
 
 
+def _files(model: Model, **fields: Any) -> dict[str, Any]:
+    form = {"type": "object", "properties": {"image": _FILE, **fields}, "required": ["image"]}
+    bodies = {"image/*": {"schema": _FILE}, "multipart/form-data": {"schema": form}}
+    return bodies if model.preprocessor.takes_files else {}
+
+
 def _operation(parameters: list[Any], body: Any, reply: Any, *more: int) -> dict[str, Any]:
     responses = {"200": {"description": "Done.", "content": reply}} if reply else {}
-    for status in sorted({401, 422, 503, *more}):
+    for status in sorted({401, 422, 503, *more, *((408, 413, 429) if body else ())}):
         responses[str(status)] = {"description": _STATUSES[status], "content": _json(Problem)}
     operation = {"parameters": parameters, "responses": responses, "security": [{"token": []}, {}]}
     return operation | ({"requestBody": {"required": True, "content": body}} if body else {})
@@ -80,11 +103,5 @@ def _ref(kind: type) -> dict[str, str]:
 
 def _example(model: Model) -> dict[str, Any]:
     """A sample that the model takes. It is made up, since the description needs no token."""
-    match model.preprocessor:
-        case TablePreprocessor() as table:
-            cells = dict.fromkeys(table.numbers, 0.5) | dict.fromkeys(table.categories, "text")
-            return {"features": cells}
-        case ImagePreprocessor(channels, height, width):
-            shape = (height, width) if channels == 1 else (height, width, channels)
-            return {"x": np.zeros(shape, int).tolist()}
-    return {"x": np.zeros(model.preprocessor.shape).tolist()}
+    sample = model.preprocessor.example()
+    return {"features" if isinstance(sample, dict) else "x": sample}

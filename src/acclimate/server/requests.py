@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import parse_qs
 
 import msgspec
 import numpy as np
@@ -13,7 +14,8 @@ from python_multipart.multipart import Field, File, create_form_parser
 
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
-from acclimate.runtime.batch import stream_id
+from acclimate.model import Model
+from acclimate.runtime.batch import label_index, stream_id
 from acclimate.server.uploads import Body
 
 MAX_SAMPLES = 1024  # of a batch request
@@ -21,6 +23,7 @@ MAX_FIELDS = 100  # of a form
 FORMS = 'a row goes in "features": {column: value}, an array in "x" and an image file in "image"'
 
 T = TypeVar("T")
+Verb = Literal["predict", "peek", "learn"]
 
 
 @dataclass(slots=True)
@@ -31,6 +34,7 @@ class Row:
     sample: Any = None  # raw at first, then prepared
     key: str | None = None
     adapt: bool = True
+    label: int = -1  # its place among the model's, if it has one
     error: str | None = None
 
 
@@ -41,48 +45,67 @@ class Sample(Struct, forbid_unknown_fields=True):
     x: list[Any] | None = None
     image: Annotated[str, Meta(description="Base64, or a base64 data URI.")] | None = None
 
-    def raw(self, takes_files: bool) -> Any:
+    def raw(self, model: Model) -> Any:
         if [self.features, self.x, self.image].count(None) != 2:
             raise SampleError('a sample has exactly one of "features", "x" and "image"')
         if self.image is not None:
             return _typed(re.sub(r"^data:[^,]*;base64,", "", self.image), bytes)
         if self.features is None:
-            return _grey_pixels(self.x) if takes_files and self.x else self.x
+            preprocessor = model.preprocessor
+            takes_8_bits = preprocessor.takes_files and not getattr(preprocessor, "pixel_range", 0)
+            return _grey_pixels(self.x) if self.x and takes_8_bits else self.x
         for column, value in self.features.items():
             if value != value:  # JSON has null for what is missing, so NaN is a client's fault
                 raise SampleError(f"column {quoted(column)} is NaN; send null for a missing value")
         return self.features
 
 
-class StreamSample(Sample, kw_only=True):
-    """A sample and its stream."""
+class LabelledSample(Sample):
+    """A sample and its true label."""
+
+    label: str | int | float | bool | None = None
+
+
+class StreamSample(LabelledSample, kw_only=True):
+    """A sample and its stream. A label, if it has one, is learned after its answer."""
 
     stream: str
 
 
 class Samples(Struct, forbid_unknown_fields=True):
-    """Samples of any streams, each stream's in order. With `adapt` false, no stream changes."""
+    """Samples of any streams, each stream's in order. With `adapt` false, only labels count."""
 
     samples: Annotated[list[Any], Meta(min_length=1, max_length=MAX_SAMPLES)]
     adapt: bool = True
 
 
-def single_row(stream: str, adapt: bool, body: Body) -> list[Row]:
-    raw = body.content
+def single_row(model: Model, body: Body, stream: str, verb: Verb, query: bytes) -> list[Row]:
+    raw, label = body.content, None
     if body.is_json:
-        raw = _from_json(body, Sample).raw(body.takes_files)
+        sample = _from_json(body, LabelledSample if verb == "learn" else Sample)
+        raw, label = sample.raw(model), getattr(sample, "label", None)
     elif body.content_type.lower().startswith(b"multipart/form-data"):
-        raw, _ = _from_form(body)
-    return [Row(stream, raw, body.key if adapt else None, adapt)]
+        raw, label = _from_form(body)
+    row = Row(stream, raw, None if verb == "peek" else body.key, adapt=verb == "predict")
+    if verb == "learn":
+        labels = parse_qs(query.decode(errors="replace")).get("label", [])
+        labels += [] if label is None else [label]
+        if len(labels) != 1 and model.learns:
+            raise SampleError('send one label: as "label" in the JSON or the form, or as ?label=')
+        row.label = label_index(model, labels[0] if labels else None)
+    return [row]
 
 
-def batch_rows(body: Body) -> list[Row]:
+def batch_rows(model: Model, body: Body) -> list[Row]:
     batch, rows = _from_json(body, Samples), []
     for position, item in enumerate(batch.samples):
-        own_key = f"{body.key}\n{position}" if body.key and batch.adapt else None
         try:
             sample = _typed(item, StreamSample)
-            row = Row(stream_id(sample.stream), sample.raw(body.takes_files), own_key, batch.adapt)
+            row = Row(stream_id(sample.stream), sample.raw(model), adapt=batch.adapt)
+            if sample.label is not None:
+                row.label = label_index(model, sample.label, optional=True)
+            if body.key and (row.adapt or row.label >= 0):
+                row.key = f"{body.key}\n{position}"
         except SampleError as error:
             stream = item.get("stream") if isinstance(item, dict) else None
             row = Row(stream if isinstance(stream, str) else "", error=str(error))
@@ -99,8 +122,8 @@ def _from_json(body: Body, kind: type[T]) -> T:
     return _typed(parsed, kind)
 
 
-def _from_form(body: Body) -> tuple[bytes, dict[str, str]]:
-    """The one file of a multipart form, under whatever name, and the form's other fields."""
+def _from_form(body: Body) -> tuple[bytes, str | None]:
+    """The one file of a multipart form, under whatever name, and its field `label`."""
     files: list[bytes] = []
     fields: list[tuple[bytes, bytes]] = []
 
@@ -122,11 +145,12 @@ def _from_form(body: Body) -> tuple[bytes, dict[str, str]]:
     except ValueError as error:
         cause = quoted(str(error))
         raise SampleError(f"expected a form with one file, and cannot use this: {cause}") from None
-    return files[0], {n.decode(errors="replace"): v.decode(errors="replace") for n, v in fields}
+    label = dict(fields).get(b"label")
+    return files[0], label.decode(errors="replace") if label else None
 
 
 def _grey_pixels(rows: list[Any]) -> Any:
-    """The commonest body as an array, six times sooner than `prepare` makes one; else as it is."""
+    """The commonest body as an array, else as it is. Without this, a request takes 40% longer."""
     if set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1:
         with suppress(TypeError, ValueError):  # unless all are integers from 0 to 255
             pixels = b"".join(map(bytearray, rows))

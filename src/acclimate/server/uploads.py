@@ -39,7 +39,6 @@ class Body(NamedTuple):
     content: bytes
     content_type: bytes
     is_json: bool  # else a file, bare or in a form
-    takes_files: bool  # whether the model does
     key: str | None  # the Idempotency-Key
 
 
@@ -73,8 +72,7 @@ class Upload:
         declared = int(headers.get(b"content-length", 0))
         key = headers.get(b"idempotency-key", b"").decode(errors="backslashreplace")
         max_json = max(MAX_JSON, 32 * prod(preprocessor.shape))
-        takes_files = preprocessor.dtype == "uint8"
-        is_json = not takes_files or b"json" in content_type.partition(b";")[0]
+        is_json = not preprocessor.takes_files or b"json" in content_type.partition(b";")[0]
         now = asyncio.get_running_loop().time
         deadline, body, more = now() + UPLOAD_SECONDS, bytearray(), True
         while True:
@@ -82,7 +80,7 @@ class Upload:
             if max(declared, len(body)) > limit:
                 raise HTTPException(413, f"{kind} body may have up to {limit:,} bytes")
             if not more:
-                return Body(bytes(body), content_type, is_json, takes_files, key or None)
+                return Body(bytes(body), content_type, is_json, key or None)
             piece, more = await self._receive(min(deadline, now() + STALL_SECONDS))
             if not body:  # curl and others label JSON as a form unless told
                 is_json |= piece.lstrip()[:1] in (b"{", b"[")
