@@ -15,9 +15,11 @@ from acclimate.errors import (
 if TYPE_CHECKING:
     from acclimate.data import Dataset, read
     from acclimate.evaluation import Evaluation, evaluate
-    from acclimate.fitting import Assessment, assess, fit
     from acclimate.model import Model, load
     from acclimate.runtime import Prediction, Predictions, Streams
+    from acclimate.training.assess import assess
+    from acclimate.training.assessment import Assessment
+    from acclimate.training.fit import fit
 
 __all__ = [
     "AcclimateError",
@@ -46,9 +48,9 @@ _HOMES = {
     "read": "data",
     "Evaluation": "evaluation",
     "evaluate": "evaluation",
-    "Assessment": "fitting",
-    "assess": "fitting",
-    "fit": "fitting",
+    "Assessment": "training.assessment",
+    "assess": "training.assess",
+    "fit": "training.fit",
     "Model": "model",
     "load": "model",
     "Prediction": "runtime",

@@ -9,7 +9,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from acclimate.evaluation import Evaluation, evaluate
-from acclimate.fitting import fit
+from acclimate.training.fit import fit
 
 STEPS, SIDE, UNSEEN_DIGITS = 500, 20, 500
 GRAIN = 100  # of 255: one grainy frame leaves its angle in doubt, and a few do not

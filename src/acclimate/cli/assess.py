@@ -34,7 +34,7 @@ def assess(
     with joined():
         dataset = read_and_warn(data, reading)
 
-        from acclimate.training import fit as fitting
+        from acclimate.training import assess as fitting
 
         result = fitting.assess(
             dataset, seed=seed, steps=steps, augment=augment, backbone=backbone, device=device

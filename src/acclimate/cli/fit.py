@@ -19,8 +19,11 @@ def fit(
     reading: dict[str, Any],
     method: Annotated[
         Literal["auto", "uncertainty", "cumsum", "static", "normalised"],
-        Option(help="auto adapts only if held-out streams show that it helps."),
+        Option(help="auto blends several predictors. The others are one network each."),
     ] = "auto",
+    balanced: Annotated[
+        bool, Option("--balanced", help="Answer as if every class were equally common.")
+    ] = False,
     seed: options.Seed = 0,
     steps: Annotated[
         int | None, Option(metavar="N", min=1, help="Training steps. [default: by the data's size]")
@@ -53,6 +56,7 @@ def fit(
             model = fitting.fit(
                 dataset,
                 method=method,
+                balanced=balanced,
                 seed=seed,
                 steps=steps,
                 preset=preset,
@@ -76,6 +80,8 @@ def fit(
         f"Saved the {model.manifest.method} model in {out}: {len(model.labels)} classes, "
         f"{record['samples']:,} samples of {record['streams']:,} streams."
     )
+    if "held_out" in record:
+        print(_what_shipped(record))
     if earlier == model.id:
         print(f"It is the same model as before, {earlier}, so stored streams continue.")
     elif earlier:
@@ -86,6 +92,30 @@ def fit(
     if kept := next((each for each in record["validation"] if each["kept"]), None):
         where = validation or "held-out samples of the same streams; new streams may score lower"
         print(f"Validation accuracy: {kept['average']:.1f}% (on {where}).")
+
+
+def _what_shipped(record: dict[str, Any]) -> str:
+    from acclimate.evaluation.summary import table
+
+    weights, memory, scores = record["predictors"], record["memory"], record["held_out"]
+    shares = ", ".join(
+        f"{name} {weights[name] / sum(weights.values()):.0%}"
+        for name in sorted(weights, key=weights.get, reverse=True)
+    )
+    rows = [[name, f"{s['accuracy']:.1f}", f"{s['log_loss']:.3f}"] for name, s in scores.items()]
+    where = "held-out streams" if record["streams"] > 1 else "held-out parts of the one stream"
+    lines = [
+        f"Predictors: {shares}.",
+        f"Strength of the class memory: {memory['without_labels']:.2f} without labels, "
+        f"{memory['with_labels']:.2f} with them.",
+        table([where + ", before balancing" * record["balanced"], "accuracy", "log loss"], rows),
+    ]
+    if scores["blend"]["log_loss"] > 0.98 * scores["commonest class"]["log_loss"]:
+        lines.append(
+            "warning: the model is no better than always answering the commonest class. "
+            "`acclimate inspect` shows which columns it could use."
+        )
+    return "\n".join(lines)
 
 
 def _id_in(folder: Path) -> str | None:

@@ -47,6 +47,12 @@ class Samples:
         """The stream of each sample number in a plan."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
+    def stream_of(self, rows: Ints) -> Ints:
+        """The number of the stream that each of these rows of `x` belongs to."""
+        streams = np.zeros(len(self.x), int)
+        streams[self.rows] = self.streams
+        return streams[rows]
+
     @cached_property
     def class_names(self) -> Sequence[str]:
         return self.classes or [str(label) for label in range(self.labels.max() + 1)]

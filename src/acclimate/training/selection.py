@@ -1,130 +1,201 @@
-"""Training the model that `fit` returns: the method asked for, or the one that `auto` chooses."""
+"""Model selection: cross-validate the predictors over streams, blend them, and refit on all."""
 
-import logging
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+import torch
+from sklearn.model_selection import GroupKFold
+from torch import Tensor, nn
 
-from acclimate.data import Dataset
-from acclimate.messages import listed, natural_sorted
-from acclimate.model import Model
+from acclimate.adapters.blend import Blend, Correction, Predictors, blended
+from acclimate.adapters.geometry import Geometry
+from acclimate.adapters.memory import ClassMemory
+from acclimate.adapters.predictors import CANDIDATES
 from acclimate.training import distributed
-from acclimate.training.assessment import Assessment, judge
-from acclimate.training.config import TrainConfig
-from acclimate.training.cross_validation import (
-    ADAPTIVE,
-    FEWEST_STREAMS,
-    STATIC,
-    CrossValidation,
-    HeldOut,
-    train_model,
-)
-from acclimate.training.prepared import PreparedData, RowsByStream
-from acclimate.training.progress import Advance, progress
+from acclimate.training.checkpoint import Checkpoint
+from acclimate.training.ensemble import NETWORKS, Ensemble, EnsembleTrainer
+from acclimate.training.prepared import RowsByStream
+from acclimate.training.progress import Advance
+from acclimate.training.sequences import Orders, held_out_orders
+from acclimate.training.stacking import HeldOut, blend_weights, fit_correction, replay
 
-log = logging.getLogger(__name__)
-
-HELD_OUT_SHARE, MOST_HELD_OUT, FEWEST_HELD_OUT, RARE_CLASS = 0.03, 1000, 20, 20
-HOLD_OUT_KEY = 0x686F6C64  # users draw their own data from `default_rng(seed)`
+FOLDS = 3
+HELD_OUT_VALUES, FEWEST_HELD_OUT, MOST_HELD_OUT = 300_000, 100, 15_000  # a value is a row's class
+SMALL_STREAM = 20  # every stream counts the same, but one with fewer samples than this for less
 
 
-def fit_the_better(data: PreparedData, config: TrainConfig, checks: Dataset | None) -> Model:
-    if checks is not None:
-        unseen = checks.take([stream not in data.streams for stream in checks.streams])
-        if len(set(unseen.streams)) >= FEWEST_STREAMS:
-            return _choose_on(data, config, unseen)
-    if len(data.streams) < FEWEST_STREAMS:
-        reason = f"It takes {FEWEST_STREAMS} streams to test whether adapting helps."
-        return _chosen(fit_one(data, config, STATIC, checks), reason)
-    return _cross_validate_and_refit(data, config, checks)
+class Choice(NamedTuple):
+    weights: dict[str, tuple[float, float]]  # of each predictor: in the blend, and its static part
+    correction: Correction | None
+    held_out: dict[str, Any]  # scores, for people
+
+    @property
+    def adapts(self) -> bool:
+        """Without labels."""
+        reads_past = (
+            w > 0 and not CANDIDATES[name].static for name, (w, _) in self.weights.items()
+        )
+        return any(reads_past) or bool(self.correction and self.correction.strengths[0] > 0)
 
 
-def fit_one(data: PreparedData, config: TrainConfig, method: str, checks: Dataset | None) -> Model:
-    _warn_of_overlap(data, checks)
-    training, held_out = (data.streams, {}) if checks else _hold_out_samples(data, config.seed)
-    validation = data.samples(held_out) if held_out else None
-    validation = data.prepare(checks) if checks else validation
-    return train_model(data, data.samples(training), method, config, validation)
+def split(streams: RowsByStream, count: int) -> list[tuple[RowsByStream, RowsByStream]]:
+    """Training and held-out streams, in folds of like size."""
+    names = np.array(list(streams), object)
+    groups = np.arange(len(names)).repeat([len(rows) for rows in streams.values()])
+    return [
+        tuple({name: streams[name] for name in names[np.unique(groups[part])]} for part in fold)  # type: ignore[misc]
+        for fold in GroupKFold(min(count, len(names))).split(groups, groups=groups)
+    ]
 
 
-def _warn_of_overlap(data: PreparedData, checks: Dataset | None) -> None:
-    streams = set(checks.streams) if checks else set()
-    if shared := natural_sorted(streams & data.streams.keys()):
-        log.warning(
-            "warning: the training data also has %d of the %d validation streams (%s), so the "
-            "validation accuracy may be higher than new streams will score",
-            *(len(shared), len(streams), listed(shared, 3)),
+class Selection:
+    """Holds every predictor's held-out answers, so that several blends can be chosen from them.
+
+    A network trains for `steps` in all folds together, and for as many again in the refit. Under
+    torchrun every rank makes the same calls, and rank 0 does all but the networks.
+    """
+
+    def __init__(
+        self, trainer: EnsembleTrainer, streams: RowsByStream, names: Sequence[str], steps: int
+    ) -> None:
+        self.trainer, self.streams, self.names, self.steps = trainer, streams, names, steps
+        if len(streams) == 1:  # stretches of it stand in for streams
+            [rows] = streams.values()
+            streams = dict(zip("abc", np.array_split(rows, min(FOLDS, len(rows))), strict=False))
+        self.splits = split(streams, FOLDS)
+        self.fold_steps = -(-steps // len(self.splits))
+        networks = len(NETWORKS.keys() & names)
+        self.total = networks * (len(self.splits) * self.fold_steps + steps) + len(self.splits) + 1
+        self.folds: list[HeldOut] = []
+
+    def cross_validate(self, advance: Advance) -> None:
+        for k, (training, held_out) in enumerate(self.splits, 1):
+
+            def advance_fold(doing: str, units: int, k: int = k) -> None:
+                advance(f"{doing}, fold {k} of {len(self.splits)}", units)
+
+            networks = self.trainer.networks(training, self.names, self.fold_steps, advance_fold)
+            if distributed.is_main():
+                self.folds.append(self._resumed(training, held_out, networks))
+            advance_fold("Fitting predictors", 1)
+
+    def choose(self, allowed: Sequence[str], memory: bool = True) -> Choice:
+        return distributed.on_main(partial(self._choose, allowed, memory))
+
+    def refit(self, names: Sequence[str], advance: Advance) -> Ensemble:
+        networks = self.trainer.networks(self.streams, names, self.steps, advance)
+        ensemble = distributed.on_main(lambda: self.trainer.fit(self.streams, names, networks))
+        advance("Fitting predictors", 1)
+        return ensemble
+
+    def assemble(self, ensemble: Ensemble, choice: Choice) -> Blend:
+        used = {name: ensemble.networks[name] for name in NETWORKS if name in choice.weights}
+        context = self.trainer.context(ensemble.features, used)
+        members = {name: ensemble.predictors[name] for name in choice.weights}
+        return Blend(
+            context,
+            Predictors(members, context, self.trainer.classes),
+            torch.tensor(list(choice.weights.values())).T.contiguous(),
+            ClassMemory(ensemble.geometry),
+            choice.correction or Correction(nn.AdaptiveAvgPool1d(1), (0, 0)),
+        )
+
+    def _choose(self, allowed: Sequence[str], memory: bool) -> Choice:
+        folds, rng = self.folds, self.trainer.rng()
+        weights = blend_weights(folds, self.names, allowed)
+        # What the reader learns from, and what is reported, comes of weights from the other folds.
+        others = [
+            blend_weights([fold for fold in folds if fold is not own], self.names, allowed)
+            for own in folds
+        ]
+        answers = [
+            blended(w, fold.answers[fold.usual]) for w, fold in zip(others, folds, strict=True)
+        ]
+        correction, logits = None, [each[:, 0] for each in answers]
+        if memory:
+            replays = [replay(fold, w, rng) for w, fold in zip(others, folds, strict=True)]
+            streams = sum(len(np.unique(fold.streams)) for fold in folds)
+            correction, logits = fit_correction(replays, streams, self.trainer.config.seed)
+
+        shares = [fold.geometry.class_shares.log().expand(fold.usual.stop, -1) for fold in folds]
+        scores = {"blend": _score(folds, logits), "commonest class": _score(folds, shares)}
+        if any(CANDIDATES[name].static for name in allowed):
+            scores["static"] = _score(folds, [each[:, 1] for each in answers])
+        used = zip(self.names, weights.T.tolist(), strict=True)
+        return Choice({name: (w, s) for name, (w, s) in used if w or s}, correction, scores)
+
+    def _resumed(
+        self, training: RowsByStream, held_out: RowsByStream, networks: dict[str, Any]
+    ) -> HeldOut:
+        config, samples = self.trainer.config, self.trainer.data.samples(training)
+        if not config.checkpoints:
+            return self._answer(training, held_out, networks)
+        settings = self.names, config.shared(), self.fold_steps, distributed.size()
+        data = samples.x, samples.labels, samples.rows, samples.sizes, *held_out.values()
+        checkpoint = Checkpoint(config.checkpoints, *settings, *data)
+        if saved := checkpoint.load():
+            return _unpacked(saved)
+        fold = self._answer(training, held_out, networks)
+        checkpoint.save(_packed(fold))
+        return fold
+
+    @torch.no_grad()
+    def _answer(
+        self, training: RowsByStream, held_out: RowsByStream, networks: dict[str, Any]
+    ) -> HeldOut:
+        trainer, samples = self.trainer, self.trainer.data.samples(held_out)
+        ensemble = trainer.fit(training, self.names, networks)
+        most = int(np.clip(HELD_OUT_VALUES / trainer.classes, FEWEST_HELD_OUT, MOST_HELD_OUT))
+        orders = held_out_orders(
+            list(held_out.values()), samples.labels, trainer.timed, most, trainer.rng()
+        )
+        context = trainer.context(ensemble.features, networks)
+        inputs, embedding, usable = trainer.observe(context, orders.rows, orders.lengths)
+
+        stream, labels = samples.stream_of(orders.rows), samples.labels[orders.rows]
+        # The refit will know a class that this fold lacked, so such errors must not steer it.
+        known = np.isin(labels, samples.labels[np.concatenate(list(training.values()))])
+        usual = np.bincount(stream[: orders.lengths[: orders.usual].sum()])
+        sizes = samples.sizes[stream]
+        importance = known * sizes / (sizes + SMALL_STREAM) / usual[stream]
+        return HeldOut(
+            orders,
+            ensemble.geometry,
+            Predictors(ensemble.predictors, context, trainer.classes)(inputs),
+            ClassMemory(ensemble.geometry).project(embedding),
+            usable,
+            torch.tensor(labels),
+            stream,
+            torch.tensor(importance).float(),
         )
 
 
-def _hold_out_samples(data: PreparedData, seed: int) -> tuple[RowsByStream, RowsByStream]:
-    """A few samples of each stream, so that the model still learns from every stream and class."""
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[HOLD_OUT_KEY]))
-    labels = data.samples().labels
-    chosen = rng.random(len(labels)) < min(HELD_OUT_SHARE, MOST_HELD_OUT / len(labels))
-    chosen &= np.bincount(labels)[labels] >= RARE_CLASS
-    chosen[[rows[0] for rows in data.streams.values()]] = False
-    if chosen.sum() < FEWEST_HELD_OUT:
-        return data.streams, {}
-    streams = data.streams.items()
-    return (
-        {name: rows[~chosen[rows]] for name, rows in streams},
-        {name: rows[chosen[rows]] for name, rows in streams if chosen[rows].any()},
+def _score(folds: Sequence[HeldOut], logits: Sequence[Tensor]) -> dict[str, float]:
+    """Means over streams, in the usual order and without labels."""
+    by_stream = []
+    for fold, own in zip(folds, logits, strict=True):
+        own, labels = own[fold.usual], fold.labels[fold.usual]
+        _, stream, sizes = np.unique(fold.streams[fold.usual], False, True, True)
+        losses = nn.functional.cross_entropy(own, labels, reduction="none")
+        values = 100.0 * (own.argmax(1) == labels), losses
+        by_stream.append([np.bincount(stream, each.numpy()) / sizes for each in values])
+    accuracy, log_loss = np.concatenate(by_stream, axis=1).mean(1).tolist()
+    return {"accuracy": accuracy, "log_loss": log_loss}
+
+
+def _packed(fold: HeldOut) -> dict[str, Any]:
+    """A checkpoint holds only tensors and plain containers."""
+    orders = [torch.as_tensor(each) for each in fold.orders]
+    streams = torch.tensor(fold.streams)
+    return fold._asdict() | {"orders": orders, "geometry": [*fold.geometry], "streams": streams}
+
+
+def _unpacked(saved: dict[str, Any]) -> HeldOut:
+    *arrays, usual = saved["orders"]
+    return HeldOut(**saved)._replace(
+        orders=Orders(*(each.numpy() for each in arrays), int(usual)),  # type: ignore[call-arg]
+        geometry=Geometry(*saved["geometry"]),
+        streams=saved["streams"].numpy(),
     )
-
-
-def _choose_on(data: PreparedData, config: TrainConfig, checks: Dataset) -> Model:
-    validation, steps = data.prepare(checks), config.steps or 0
-    with progress(2 * steps) as advance:
-        models = {
-            method: train_model(data, data.samples(), method, config, validation, advance)
-            for method in (ADAPTIVE, STATIC)
-        }
-
-    def assessed() -> Assessment:
-        scores = HeldOut(checks.schema.time is not None, config.seed)
-        scores.add(models, validation, models[ADAPTIVE])
-        return judge(scores, folds=1, steps=steps, augmented=config.augment)
-
-    result = distributed.on_main(assessed)
-    return _chosen(models[_winner(result)], result.reason, result)
-
-
-def _cross_validate_and_refit(
-    data: PreparedData, config: TrainConfig, checks: Dataset | None
-) -> Model:
-    _warn_of_overlap(data, checks)
-    plan = CrossValidation(data, config, (ADAPTIVE, STATIC))
-    with progress(plan.total_steps + (config.steps or 0)) as advance:
-        result = cross_validate(plan, advance)
-        validation = data.prepare(checks) if checks else None
-        model = train_model(data, data.samples(), _winner(result), config, validation, advance)
-    return _chosen(model, result.reason, result)
-
-
-def cross_validate(plan: CrossValidation, advance: Advance) -> Assessment:
-    scores, augmented = plan.run(advance), plan.config.augment
-    return distributed.on_main(
-        lambda: judge(scores, folds=len(plan.folds), steps=plan.steps, augmented=augmented)
-    )
-
-
-def _winner(result: Assessment) -> str:
-    return ADAPTIVE if result.verdict == "helps" else STATIC
-
-
-def _chosen(model: Model, reason: str, result: Assessment | None = None) -> Model:
-    """Say which model `auto` chose and why, now and in its manifest."""
-    name = "static twin" if model.manifest.method == STATIC else "adaptive model"
-    log.info("Chose the %s. %s", name, reason)
-    choice: dict[str, Any] = {"reason": reason}
-    if result:
-        choice |= {
-            "verdict": result.verdict,
-            "gain": result.gain,
-            "interval": list(result.interval),
-        }
-        choice["held_out"] = {name: entry.average for name, entry in result.methods.items()}
-    training = model.manifest.training | {"choice": choice}
-    return Model(replace(model.manifest, training=training), model.parts)
