@@ -113,6 +113,15 @@ def test_a_files_labels_count_once_also_if_an_earlier_run_left_them_out(tmp_path
     np.testing.assert_allclose(last.probabilities[0], expected, atol=1e-5)
 
 
+def test_a_bad_cell_or_label_in_a_file_fails_only_its_row(tmp_path):
+    rows = ['a,no,"[1,2,3,4]"', 'a,maybe,"[1,2,3,4]"', "a,no,junk", 'a,,"[1,2,3,4]"']
+    (tmp_path / "in.csv").write_text("\n".join(["stream,label,x", *rows]))
+    assert predict_file(MODEL, tmp_path / "in.csv", tmp_path / "out.csv", None, learn=True) == 2
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert out.seen.fillna(0).tolist() == [1, 0, 0, 2]
+    assert "row 3: the label 'maybe' is unknown" in out.error[1]
+
+
 def test_a_new_model_is_warmed_from_recent_samples_and_labels(tmp_path):
     """The deployment guide's steps, beside the old model's streams."""
     new, x, labels = vector_toy(seed=1, learns=True), vectors(4), ["no", None, "-1", None]

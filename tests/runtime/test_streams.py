@@ -11,6 +11,8 @@ from io import BytesIO
 import numpy as np
 import onnxruntime
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -340,6 +342,12 @@ def test_predict_many_takes_windows_by_channel():
     answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0]})
     assert_as_reference(answers, model, "sss", x)
 
+    data = read(log | {"t": np.arange(12)}, window=4, time="t")
+    model, times = toy(fit_preprocessor(data), data.schema), np.arange(12).reshape(3, 4)[::-1]
+    for given, counts in (times, [1, 2, 3]), (times[:, 0], [3, 2, 1]):
+        answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0], "t": given})
+        assert answers.seen.tolist() == counts
+
 
 def test_an_unusable_id_fails_only_its_own_sample():
     ids, x = ["a", "", None, np.nan, ["a"], "x" * 1025, "a"], vectors(7)
@@ -348,7 +356,7 @@ def test_an_unusable_id_fails_only_its_own_sample():
     assert_as_reference([answers[0], answers[6]], MODEL, "aa", x[[0, 6]])
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, dict])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, dict])
 def test_columns_with_the_models_time_count_in_its_order(form):
     days = [f"2024-03-0{day}" for day in (4, 3, 2, 1)]
     columns = {"n": [0.5, -1.0, 2.5, 1.0], "day": days}

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import Dataset
+from acclimate.data.sources import TEXT
 from acclimate.model import Model
 from acclimate.runtime import records
 from acclimate.runtime.batching import Indices
 from acclimate.runtime.stores import RESERVED, Store
-
-TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log"}
 
 
 class Input(msgspec.Struct):
@@ -93,7 +92,7 @@ def _name(source: Path, data: Dataset) -> str | None:
 
 def _content(model: Model, source: Path, data: Dataset, order: Indices) -> Iterator[bytes]:
     """Bytes that only get longer as rows are added: a text file's own, or else its samples'."""
-    if source.is_file() and source.suffix.lower() in TEXT_SUFFIXES:
+    if source.is_file() and source.suffix.lower() in TEXT:
         with source.open("rb") as file:
             yield from iter(lambda: file.read(1 << 20), b"")
     elif source.is_dir() and (paths := data.identity().get("path")):

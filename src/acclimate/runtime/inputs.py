@@ -1,88 +1,130 @@
-"""The forms in which many samples, stream ids and labels may be given."""
+"""Many samples with their streams and labels, in any of the forms in which they may be given."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple
+from threading import Lock
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import Dataset, read_for, times_of
 from acclimate.data.cells import matching
-from acclimate.data.sources.arrays import as_column
+from acclimate.data.sources.arrays import as_column, column_names
 from acclimate.errors import DataError, SampleError, SettingError
-from acclimate.messages import quoted
-from acclimate.modalities.base import Batches
+from acclimate.messages import listed, quoted
+from acclimate.modalities.base import Batches, is_frame
 from acclimate.model import Model
-from acclimate.runtime.batch import CANNOT_LEARN, label_index, stream_id
-from acclimate.runtime.batching import Indices, factorize
+from acclimate.runtime.batch import CANNOT_LEARN, Batch, label_index, stream_id
+from acclimate.runtime.batching import Indices, Schedule, factorize
+from acclimate.runtime.engine import Engine
+from acclimate.runtime.prediction import Predictions
 
 Errors = dict[int, str]  # by position
+Keys = Callable[[Indices, NDArray[Any]], dict[int, str]]  # of some rows, given them prepared
 
 
-class Prepared(NamedTuple):
-    length: int
-    prepare: Batches
-    times: NDArray[np.float64] | None
-    untimed: Errors
+class Inputs:
+    """`streams` is one id, one for each sample, or `None` for those of a `Dataset`."""
 
+    def __init__(self, model: Model, samples: Any, streams: Any, labels: Any) -> None:
+        self.count, self._prepare = _batches_of(model, samples)
+        if isinstance(streams, str | int):
+            streams = [streams] * self.count
+        own = streams is None
+        ids, codes = (
+            (samples.names, samples.codes) if own else self._distinct(streams, "stream ids")
+        )
+        texts, bad = _converted(ids, stream_id, lambda id_: id_ if type(id_) is str else "")
+        names, merged = factorize(texts)  # since 7 and "7" are one stream
+        self.names, self.codes = np.array(names, object), codes if own else merged[codes]
+        self.usable_names = [text for code, text in enumerate(texts) if code not in bad]
+        self._errors = _among(bad, codes)
 
-def prepared(model: Model, samples: Any) -> Prepared:
-    """Columns that include the model's time column have times, as a `Dataset` may."""
-    count, prepare = _batches_of(model, samples)
-    name, times = model.schema.time, samples.times if isinstance(samples, Dataset) else None
-    if name and count and (isinstance(samples, Mapping) or hasattr(samples, "columns")):
-        for own in matching(name, list(getattr(samples, "columns", samples)))[:1]:
-            if as_column(samples[own]).ndim == 1:  # a window may bring a time for each of its rows
-                times = times_of(model.schema, {name: samples[own]})
-    untimed = [] if times is None else np.flatnonzero(np.isnan(times)).tolist()
-    cause = f"column {quoted(name or '')}: the time is missing or cannot be read"
-    return Prepared(count, prepare, times, dict.fromkeys(untimed, cause))
+        self._times = _times(model, samples, self.codes)
+        if self._times is not None:
+            cause = f"column {listed(model.schema.time_columns)}: the time is missing or unreadable"
+            self._errors |= dict.fromkeys(np.flatnonzero(np.isnan(self._times)).tolist(), cause)
 
+        self._labels = None
+        if labels is not None:
+            cells, codes = self._distinct(labels, "labels")
+            indices, bad = _converted(
+                cells, partial(label_index, model, optional=True), lambda _: -1
+            )
+            if bad and not model.learns:
+                raise SettingError(CANNOT_LEARN)
+            self._labels = np.array(indices, np.int64)[codes]
+            self._errors |= _among(bad, codes)
 
-def stream_codes(ids: Sequence[Any] | NDArray[Any]) -> tuple[NDArray[Any], Indices, Errors]:
-    """The streams that the ids name, each id's index among them, and why some are unusable."""
-    texts, codes, errors = _converted(ids, stream_id, lambda id_: id_ if type(id_) is str else "")
-    names, merged = factorize(texts)
-    return np.array(names, object), merged[codes], errors
+    def answer(
+        self, engine: Engine, keys: Keys | None, receive: Callable[[Indices, Predictions], None]
+    ) -> None:
+        """Commit the samples in batches, and pass on each one's rows and answers, one at a time."""
+        lock = Lock()
 
+        def answer_batch(rows: Indices) -> None:
+            x, errors = self._prepare(rows)
+            batch = Batch(
+                self.names[self.codes[rows]],
+                x,
+                _among(self._errors, rows) | errors,
+                keys(rows, x) if keys else {},
+                np.ones(len(rows), bool),
+                None if self._labels is None else self._labels[rows],
+            )
+            answers = engine.answer(batch)
+            with lock:
+                receive(rows, answers)
 
-def label_codes(model: Model, labels: Any) -> tuple[NDArray[np.int64] | None, Errors]:
-    """Each label's index among the model's or -1 if it is missing, and why some are unusable."""
-    if labels is None:
-        return None, {}
-    indices, codes, errors = _converted(
-        labels, partial(label_index, model, optional=True), lambda _: -1
-    )
-    if errors and not model.learns:
-        raise SettingError(CANNOT_LEARN)
-    return np.array(indices, np.int64)[codes], errors
+        Schedule(self.codes, self._times).run(engine.model, engine.threads, answer_batch)
 
+    def one_each(self, cells: Any, what: str) -> list[Any]:
+        """As a list with a cell for each sample, and `None` for what pandas holds as missing."""
+        cells = as_column(cells) if hasattr(cells, "__array__") else cells
+        cells = cells.tolist() if hasattr(cells, "tolist") else list(cells)
+        if len(cells) != self.count:
+            raise DataError(f"there are {self.count} samples and {len(cells)} {what}")
+        return cells
 
-def among(errors: Errors, rows: NDArray[Any]) -> Errors:
-    """The errors of some rows, by their position in `rows`."""
-    return {
-        i: errors[row] for i, row in enumerate(rows.tolist() if errors else ()) if row in errors
-    }
+    def _distinct(self, cells: Any, what: str) -> tuple[Any, Indices]:
+        cells = self.one_each(cells, what)
+        try:
+            return factorize(cells)
+        except TypeError:  # one has no hash, and converting it will say what it is
+            return cells, np.arange(len(cells))
 
 
 def _converted(
     cells: Any, convert: Callable[[Any], Any], otherwise: Callable[[Any], Any]
-) -> tuple[list[Any], Indices, Errors]:
-    """Each distinct cell converted, each cell's index among those, and the cells' errors."""
-    try:
-        distinct, codes = factorize(cells)
-    except TypeError:  # one has no hash, and `convert` will say what it is
-        distinct, codes = cells, np.arange(len(cells))
+) -> tuple[list[Any], Errors]:
     values, errors = [], {}
-    for code, cell in enumerate(distinct):
+    for position, cell in enumerate(cells):
         try:
             values.append(convert(cell))
         except SampleError as error:
             values.append(otherwise(cell))
-            errors[code] = str(error)
-    return values, codes, among(errors, codes)
+            errors[position] = str(error)
+    return values, errors
+
+
+def _among(errors: Errors, rows: NDArray[Any]) -> Errors:
+    """The errors of some rows, by their position in `rows`."""
+    positions = rows.tolist() if errors else ()
+    return {i: errors[row] for i, row in enumerate(positions) if row in errors}
+
+
+def _times(model: Model, samples: Any, codes: Indices) -> NDArray[np.float64] | None:
+    if isinstance(samples, Dataset):
+        return samples.times
+    if not is_frame(samples) or not len(codes):
+        return None
+    for name in model.schema.time_columns if model.schema.window else ():
+        for own in matching(name, column_names(samples)):
+            if np.ndim(as_column(samples[own])[0]):  # a time for each row of a window
+                return None
+    return times_of(model.schema, samples, codes.tolist())
 
 
 def _batches_of(model: Model, samples: Any) -> tuple[int, Batches]:
@@ -95,7 +137,7 @@ def _batches_of(model: Model, samples: Any) -> tuple[int, Batches]:
         return _of_columns(model, {name: as_column(cells) for name, cells in samples.items()})
     if isinstance(samples, str | PathLike):
         raise DataError("expected samples, not a path; `acclimate predict` answers a file")
-    if isinstance(samples, Sequence | np.ndarray) or hasattr(samples, "columns"):
+    if isinstance(samples, Sequence | np.ndarray) or is_frame(samples):
         return len(samples), preprocessor.many(samples)
     return preprocessor.as_yielded(samples)
 

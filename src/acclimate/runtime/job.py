@@ -13,12 +13,13 @@ from acclimate.errors import SettingError
 from acclimate.files import replacing
 from acclimate.messages import counted, listed
 from acclimate.model import Model
-from acclimate.runtime.batch import CANNOT_LEARN, Batch
-from acclimate.runtime.batching import Indices, Schedule
+from acclimate.runtime.batch import CANNOT_LEARN
+from acclimate.runtime.batching import Indices
 from acclimate.runtime.engine import DAY, Engine, check_lifetimes
 from acclimate.runtime.history import History
-from acclimate.runtime.inputs import among, label_codes, stream_codes
+from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.output import writer_for
+from acclimate.runtime.prediction import Predictions
 from acclimate.runtime.results import Results
 from acclimate.runtime.stores import open_store
 from acclimate.runtime.tally import Tally
@@ -64,10 +65,17 @@ def predict_file(
     with replacing(out) as draft, closing(open_store(state)) as store:
         brief = len(model.labels) > KEPT_CLASSES and not probabilities
         engine = Engine(model, store, expire, KEEP_JOBS, threads, renew=True, brief=brief)
-        history = History(store, model, job or "", source, data) if state else None
+        inputs = Inputs(model, data, None, data.labels)
         results = Results(data, model.labels, probabilities)
-        _answer(engine, data, history, results)
+        if state:
+            _answer_and_keep(
+                engine, inputs, results, History(store, model, job or "", source, data)
+            )
+        else:
+            _answer_and_forget(engine, inputs, results)
         write(results.tables(), draft)
+    if learn:
+        log.info("Learned %s.", counted(results.learned, "label"))
     log.info("Wrote %s to %s.", counted(len(data), "answer"), out)
     if results.errors:
         unusable = counted(len(results.errors), "unusable sample")
@@ -86,37 +94,30 @@ def _surprises(model: Model, source: Path, data: Dataset) -> Iterator[str]:
             )
 
 
-def _answer(engine: Engine, data: Dataset, history: History | None, results: Results) -> None:
-    model, left = engine.model, np.bincount(data.codes)
-    *_, bad_ids = stream_codes(data.names)
-    labels, bad_labels = label_codes(model, data.labels)
-    usable_ids = np.delete(data.names, list(bad_ids)).tolist()
-    tally = Tally(engine, data.names, usable_ids if history else [])
+def _answer_and_forget(engine: Engine, inputs: Inputs, results: Results) -> None:
+    """Nothing outlives the run, so a stream that has ended need not take up memory."""
+    left = np.bincount(inputs.codes)
 
-    def answer(rows: Indices) -> None:
-        codes, (x, errors) = data.codes[rows], model.preprocessor.batch(data, rows)
-        batch = Batch(
-            data.names[codes],
-            x,
-            among(bad_labels, rows) | among(bad_ids, codes) | errors,
-            history.keys(rows, x) if history else {},
-            np.ones(len(rows), bool),
-            None if labels is None else labels[rows],
-        )
-        answers = engine.answer(batch)
+    def receive(rows: Indices, answers: Predictions) -> None:
         results.add(rows, answers)
-        tally.add(codes, answers, history.counted(rows) if history else np.zeros(len(rows), bool))
-        if not history:  # nothing outlives the run, so a finished stream need not take up memory
-            np.subtract.at(left, codes, 1)
-            for stream in set(data.names[codes[left[codes] == 0]]):
-                engine.store.delete(stream)
+        np.subtract.at(left, codes := inputs.codes[rows], 1)
+        for stream in set(inputs.names[codes[left[codes] == 0]]):
+            engine.store.delete(stream)
 
-    if history:
-        history.save(KEEP_JOBS, finished=False)
-    Schedule(data.codes, data.times).run(model, engine.threads, answer)
-    if history:
-        history.save(KEEP_JOBS, finished=True)
-    tally.report(learn=labels is not None)
+    inputs.answer(engine, None, receive)
+
+
+def _answer_and_keep(engine: Engine, inputs: Inputs, results: Results, history: History) -> None:
+    tally = Tally(engine, inputs)
+
+    def receive(rows: Indices, answers: Predictions) -> None:
+        results.add(rows, answers)
+        tally.add(inputs.codes[rows], answers, history.counted(rows))
+
+    history.save(KEEP_JOBS, finished=False)
+    inputs.answer(engine, history.keys, receive)
+    history.save(KEEP_JOBS, finished=True)
+    tally.report()
 
 
 def _same_file(a: Path, b: Path) -> bool:

@@ -1,14 +1,16 @@
 """Writing the blocks of a table of answers as CSV, TSV or Parquet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from acclimate.errors import SettingError
 
@@ -16,6 +18,21 @@ from acclimate.errors import SettingError
 # text that starts with an apostrophe gets one too, so that dropping the first always undoes this.
 FORMULA = r"^(\s*[-=+@]|['\t\r])"
 NUMBER = r"^[-+]?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?$"  # harmless, and "-1" is a common label
+
+
+def numbers(values: NDArray[Any], missing: NDArray[np.bool_] | None = None) -> pa.Array:
+    """`pa.array` would import pandas if it is installed, which is a quarter of a short run."""
+    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def texts(cells: Iterable[str]) -> pa.Array:
+    encoded = [cell.encode(errors="backslashreplace") for cell in cells]  # a path may be no Unicode
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(
+        len(encoded), *map(pa.py_buffer, (offsets, b"".join(encoded)))
+    )
 
 
 def writer_for(out: Path) -> Callable[[Iterator[pa.Table], Path], None]:
@@ -46,10 +63,10 @@ def _write_text(blocks: Iterator[pa.Table], path: Path, separator: str) -> None:
             header = block.column_names
             if not file.tell():
                 file.write(f"{separator.join(_name(n, separator) for n in header)}\n".encode())
-            columns = [_for_text_file(column.combine_chunks()) for column in block.columns]
+            columns = [_for_text_file(column.chunk(0)) for column in block.columns]
             # Arrow quotes all text or none, so ask for quotes only where some text needs them.
-            texts = [column for column in columns if column.type == pa.string()]
-            quote = any(_holds(text, f'["\r\n{separator}]').true_count for text in texts)
+            words = [column for column in columns if column.type == pa.string()]
+            quote = any(_holds(text, f'["\r\n{separator}]').true_count for text in words)
             options = pyarrow.csv.WriteOptions(
                 include_header=False,
                 delimiter=separator,
@@ -83,7 +100,9 @@ def _as_text(text: pa.Array) -> pa.Array:
 
 
 def _six_digits(column: pa.Array) -> pa.Array:
-    """Round to six significant digits. Arrow prints the shortest text that gives the float32."""
-    values = column.to_numpy(zero_copy_only=False).astype(np.float64)
+    """Round to six digits; Arrow prints the shortest text for a float32. A null holds NaN."""
+    values = np.frombuffer(column.buffers()[1], np.float32, len(column), 4 * column.offset).astype(
+        float
+    )
     scale = 10 ** (5 - np.floor(np.log10(np.where(values == 0, 1, np.abs(values)))))
-    return pa.array((np.round(values * scale) / scale).astype(np.float32), from_pandas=True)
+    return numbers((np.round(values * scale) / scale).astype(np.float32), np.isnan(values))

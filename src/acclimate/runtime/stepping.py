@@ -66,5 +66,4 @@ def _step_group(
 
 
 def finite(*outputs: Floats) -> bool:
-    # On arrays this small, searching the flags' bytes takes a tenth of the time of `.all()`.
-    return 0 not in np.isfinite(np.concatenate(outputs, None)).tobytes()
+    return bool(np.isfinite(np.concatenate(outputs, None)).all())

@@ -3,22 +3,20 @@
 from collections.abc import Iterable
 from math import inf
 from os import PathLike
-from threading import Lock
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from acclimate.data import Dataset
-from acclimate.data.sources.arrays import from_series
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
 from acclimate.model.health import Health
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch, label_index, stream_id
-from acclimate.runtime.batching import Indices, Schedule
+from acclimate.runtime.batching import Indices
 from acclimate.runtime.engine import DAY, Engine, check_lifetimes
 from acclimate.runtime.health import stream_health
-from acclimate.runtime.inputs import among, label_codes, prepared, stream_codes
+from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
 
@@ -105,34 +103,14 @@ class Streams:
         unusable sample, id or label gets an answer with an `error`, and does not stop the rest.
         A dict holds columns, as for `read`. Samples that have times count in their order.
         """
-        count, prepare, times, untimed = prepared(self.model, samples)
-        ids = [streams] * count if isinstance(streams, str | int) else _listed(streams)
-        keys, labels = (None if given is None else _listed(given) for given in (keys, labels))
-        for name, given in ("stream ids", ids), ("keys", keys), ("labels", labels):
-            if given is not None and len(given) != count:
-                raise DataError(f"there are {count} samples and {len(given)} {name}")
-        names, codes, refused = stream_codes(ids)
-        taught, unknown = label_codes(self.model, labels)
-        refused = unknown | untimed | refused
-        answers, placing = Predictions(self.model.labels, names[codes]), Lock()
+        inputs = Inputs(self.model, samples, streams, labels)
+        given = [] if keys is None else inputs.one_each(keys, "keys")
 
-        def answer(rows: Indices) -> None:
-            own = enumerate(keys[row] for row in rows.tolist()) if keys else ()
-            keyed = {i: key for i, key in own if key is not None}
-            x, errors = prepare(rows)
-            batch = Batch(
-                answers.streams[rows],
-                x,
-                errors | among(refused, rows),
-                keyed,
-                np.ones(len(rows), bool),
-                None if taught is None else taught[rows],
-            )
-            part = self.engine.answer(batch)
-            with placing:
-                answers.place(rows, part)
+        def keys_of(rows: Indices, _: object) -> dict[int, str]:
+            return {i: given[row] for i, row in enumerate(rows.tolist()) if given[row] is not None}
 
-        Schedule(codes, times).run(self.model, self.threads, answer)
+        answers = Predictions(self.model.labels, inputs.names[inputs.codes])
+        inputs.answer(self.engine, keys_of if given else None, answers.place)
         return answers
 
     def health(self, stream: str) -> Health:
@@ -159,9 +137,3 @@ class Streams:
         if answer.error:
             raise SampleError(answer.error)
         return answer
-
-
-def _listed(cells: Any) -> list[Any]:
-    """As a list, with `None` for what pandas holds as missing."""
-    cells = from_series(cells) if hasattr(cells, "iloc") else cells
-    return cells.tolist() if hasattr(cells, "tolist") else list(cells)

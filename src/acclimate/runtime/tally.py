@@ -1,7 +1,6 @@
 """Saying what a run of `predict` did to the stored streams."""
 
 import logging
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,32 +9,30 @@ from numpy.typing import NDArray
 from acclimate.messages import counted, listed
 from acclimate.runtime import records
 from acclimate.runtime.engine import Engine
+from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.prediction import Predictions
 
 log = logging.getLogger(__name__)
 
 
 class Tally:
-    """Counts for the streams that `names` lists, of which those in `stored` may have a past."""
-
-    def __init__(self, engine: Engine, names: NDArray[Any], stored: list[str]) -> None:
-        self._names, self._model, self._lock = names, engine.model.id, Lock()
-        self._restarted = records.under_other_models(engine.store, self._model, stored)
+    def __init__(self, engine: Engine, inputs: Inputs) -> None:
+        self._names = names = inputs.names
+        self._model = engine.model.id
+        self._restarted = records.under_other_models(engine.store, self._model, inputs.usable_names)
         self._held = np.full(len(names), np.inf)  # each stream's count before its first sample
         self._known = np.zeros(len(names), bool)  # whether a finished run had any of its samples
         self._kept = np.zeros(len(names), bool)  # whether any of them kept its answer
-        self._added = self._replayed = self._learned = 0
+        self._added = self._replayed = 0
 
     def add(self, codes: NDArray[Any], answers: Predictions, known: NDArray[np.bool_]) -> None:
         good = answers.seen > 0
-        with self._lock:
-            np.minimum.at(self._held, codes[good], answers.seen[good] - 1.0)
-            self._known[codes[good & known]] = self._kept[codes[answers.replays]] = True
-            self._added += int(good.sum()) - answers.replayed
-            self._replayed += answers.replayed
-            self._learned += answers.learned
+        np.minimum.at(self._held, codes[good], answers.seen[good] - 1.0)
+        self._known[codes[good & known]] = self._kept[codes[answers.replays]] = True
+        self._added += int(good.sum()) - answers.replayed
+        self._replayed += answers.replayed
 
-    def report(self, *, learn: bool) -> None:
+    def report(self) -> None:
         if self._restarted:
             log.warning(
                 "warning: %s restarted, since the stored state is from another model than %s: %s",
@@ -61,5 +58,3 @@ class Tally:
                 counted(len(held), "stream"),
                 *(counted(int(held.sum()), "sample"), f"{self._added:,}"),
             )
-        if learn:
-            log.info("Learned %s.", counted(self._learned, "label"))
