@@ -344,8 +344,8 @@ def test_predict_many_takes_windows_by_channel():
 
     data = read(log | {"t": np.arange(12)}, window=4, time="t")
     model, times = toy(fit_preprocessor(data), data.schema), np.arange(12).reshape(3, 4)[::-1]
-    for given, counts in (times, [1, 2, 3]), (times[:, 0], [3, 2, 1]):
-        answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0], "t": given})
+    for column, counts in (times, [1, 2, 3]), (times[:, 0], [3, 2, 1]):
+        answers = Streams(model).predict_many("s", {"y": x[:, 1], "x": x[:, 0], "t": column})
         assert answers.seen.tolist() == counts
 
 
