@@ -84,10 +84,10 @@ def _with_rate(log: Dataset, steps: Floats, rates: dict[str, Rate]) -> Schema:
 
 
 def _rate(steps: Floats, schema: Schema) -> Rate | None:
-    forward = steps[steps > 0]
+    forward = np.sort(steps[steps > 0])
     if not len(forward):
         return None
-    low, tick, high = np.quantile(forward, [0.25, 0.5, 0.75], method="lower").tolist()
+    low, tick, high = (forward.item((len(forward) - 1) * quarter // 4) for quarter in (1, 2, 3))
     # One lost row of a steady clock is a gap; a clock that jitters gets more room.
     gap = max(1.5 * tick, high + 3 * (high - low))
     if schema.is_format_1:  # its interval is the clock's tick, however many rows share one

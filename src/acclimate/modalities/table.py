@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from acclimate.data.cells import as_level, as_number, without_codes
 from acclimate.data.columns import read_columns
-from acclimate.data.dataset import Dataset, Indices
+from acclimate.data.dataset import Dataset, Floats, Indices
 from acclimate.data.inference import feature_columns
 from acclimate.data.labels import Vocabulary, spelling, usual_spellings
 from acclimate.data.modality import Options
@@ -119,7 +119,13 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         return {name: "text" if name in self.categories else 0.5 for name in self._names}
 
     def sample(self, raw: Any) -> NDArray[np.float32]:
-        prepared, errors = self._prepare([[cell] for cell in by_name(raw, self._names)])
+        cells = by_name(raw, self._names)
+        for k, convert in enumerate(self._converters):
+            try:
+                cells[k] = convert(cells[k])
+            except SampleError as error:
+                raise SampleError(f"{self._column(k)}: {error}") from None
+        prepared, errors = self._encode(np.array([cells], np.float64), {})
         if errors:
             raise SampleError(errors[0])
         return prepared[0]
@@ -131,20 +137,25 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             columns = []
         if not columns or any(cells.ndim > 1 for cells in columns):  # each sample will say why
             return super().many(raws)
-        return lambda indices: self._prepare([cells[indices] for cells in columns])
+        named = list(zip(self._names, columns, strict=True))
+        return lambda indices: self._prepare({name: cells[indices] for name, cells in named})
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
-        columns = data.raw(indices)
-        return self._prepare([columns[name] for name in self._names])
+        return self._prepare(data.raw(indices))
 
-    def _prepare(self, columns: list[Any]) -> Batch:
-        """Any rows, from an array of cells, or a list of one, for each of `_names`."""
-        errors: dict[int, str] = {}
-        converted = [
-            _converted(cells, convert, name, errors)
-            for cells, convert, name in zip(columns, self._converters, self._names, strict=True)
-        ]
-        cells = np.array(converted, np.float64).T
+    def _prepare(self, columns: dict[str, NDArray[Any]]) -> Batch:
+        block = Block(columns, range(len(columns[self._names[0]])))
+        cells = np.empty((len(self._names), len(block)))
+        for own, name, convert in zip(cells, self._names, self._converters, strict=True):
+            if isinstance(convert, _Slot):
+                slots, codes = block.convert(name, convert, -1)
+                own[:] = np.array(slots)[codes]
+            else:
+                own[:] = block.numbers(name, self.missing or ())
+        return self._encode(cells.T, block.faults)
+
+    def _encode(self, cells: Floats, errors: dict[int, str]) -> Batch:
+        """Rows with a number for each of `_names`, which for a category is its level's slot."""
         count, scored = len(self.numbers), len(self._names) - len(self.scores or ())
         values = without_codes(cells[:, :count], self.missing or ())
         # With a spare last column, which takes the slot -1 of unseen levels.
@@ -164,6 +175,9 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             prepared[:, -1 - self.score_count : -1] = log_scores(cells[:, scored:], self.complement)
         return np.ascontiguousarray(prepared[:, :-1]), errors
 
+    def _number(self, cell: Any) -> float:
+        return cell if type(cell) is float else as_number(cell, ".", self.missing or ())
+
     def _column(self, k: int) -> str:
         return f"column {quoted(self._names[k])}"
 
@@ -178,12 +192,12 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     @cached_property
     def _converters(self) -> list[Callable[[Any], float]]:
         """For each column, what gives a cell's number, or the slot of its level's indicator."""
-        number: Any = partial(as_number, missing=self.missing or ())
         first, slots = len(self.numbers) + len(self.flagged), []
         for levels in self.levels:
             slots.append(_Slot(levels, first, self.missing))
             first += len(levels)
-        return [number] * len(self.numbers) + slots + [number] * len(self.scores or ())
+        numbers: list[Any] = [self._number]
+        return numbers * len(self.numbers) + slots + numbers * len(self.scores or ())
 
     def surprises(self, data: Dataset) -> list[str]:
         chosen = spread_out(len(data), SURVEYED_SAMPLES)
@@ -227,23 +241,6 @@ class _Slot:
         loose = level.casefold().removesuffix(".0")
         found = [k for own, k in self._slots.items() if own.casefold().removesuffix(".0") == loose]
         return found[0] if len(found) == 1 else -1
-
-
-def _converted(
-    cells: Any, convert: Callable[[Any], float], name: str, errors: dict[int, str]
-) -> Any:
-    """A column as numbers. A cell that cannot be converted joins `errors`."""
-    if isinstance(cells, list):  # of one row, which a block would slow down five times
-        try:
-            return [convert(cells[0])]
-        except SampleError as error:
-            raise SampleError(f"column {quoted(name)}: {error}") from None
-    if cells.dtype.kind in "biuf" and not isinstance(convert, _Slot):
-        return cells
-    block = Block({name: cells}, range(len(cells)))
-    values, codes = block.convert(name, convert, -1)
-    errors |= block.faults | errors
-    return np.array(values, np.float64)[codes]
 
 
 def _row_numbers(data: Dataset) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """CSV and TSV. Every cell is read as text, so that `007` and `NA` reach the caller as written."""
 
 import csv
-import io
 import lzma
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import reduce
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +38,7 @@ class TextTable(Table):
         super().__init__(source, [])
         with self._explained():
             self._file = TextFile(source, path, encoding)
-            self._read_header(self._file.head(), key)
+            self._read_header(self._file.head(SEARCHED_ROWS + 10), key)
         self._held = list(self._parts()) if hold else None
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
@@ -56,9 +54,8 @@ class TextTable(Table):
         usual = IN_DOUBT if self._separator == ";" or "," in marks else "."
         return sure_mark([block], names) or sure_mark(self.blocks(names), names) or saved or usual
 
-    def _read_header(self, head: str, key: str) -> None:
+    def _read_header(self, lines: list[str], key: str) -> None:
         """Choose the separator that gives the best header."""
-        lines = list(islice(io.StringIO(head, newline=""), SEARCHED_ROWS + 10))
         layouts = []
         for separator in SEPARATORS:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

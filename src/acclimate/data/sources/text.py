@@ -6,6 +6,7 @@ import lzma
 import os
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,10 @@ class TextFile:
             return lzma.open(self._path)
         return pa.input_stream(pa.OSFile(os.fsencode(self._path)), CODECS.get(suffix))
 
-    def head(self) -> str:
-        """The first rows, with U+FFFD for what is not UTF-8."""
-        with self.open() as file:
-            pieces = self._checked(iter([file.read(LONGEST_ROW), file.read(LONGEST_ROW)]))
-            return b"".join(pieces).decode("utf-8-sig", "replace")
+    def head(self, count: int) -> list[str]:
+        """The first lines, with U+FFFD for what is not UTF-8."""
+        start = io.BytesIO(b"".join(self._checked(islice(self._pieces(), 2))))
+        return list(islice(io.TextIOWrapper(start, "utf-8-sig", "replace", newline=""), count))
 
     def ends_a_line(self) -> bool:
         last = b""
