@@ -37,6 +37,7 @@ def test_sound_data_gets_no_warning(frame):
         (lambda f: f.assign(leak=f.label * 10 + f.useful), "'leak' alone gives away"),
         (lambda f: f.assign(leak=[f"code {k}" for k in f.label]), "'leak' alone gives away"),
         (lambda f: f.assign(serial=range(600)), "'serial' is not used: it is id-like"),
+        (lambda f: f.assign(**{"Unnamed: 0.1": f.useful}), "it has no name"),
         (lambda f: f.assign(order=np.arange(600) // 4), "'order' is id-like"),
         (lambda f: f.assign(key=[f"k{k}" for k in range(600)]), "'key' is not used"),
         (lambda f: f.assign(label=np.array(["1", "01", "2"])[f.label]), "almost alike"),

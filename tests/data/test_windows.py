@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SampleError
-from acclimate.data import read, read_for
+from acclimate.data import cautions, read, read_for
 from acclimate.modalities import fit_preprocessor, prepare_all
 
 
@@ -95,3 +95,46 @@ def test_a_sparse_column_is_named_and_can_be_ignored():
     with pytest.raises(DataError, match=r"'battery' is empty in 9 of 12 rows.*--ignore"):
         read(frame, time="t", window=4)
     assert read(frame, time="t", window=4, ignore="battery").schema.shape == (2, 4)
+
+
+@pytest.fixture
+def walk():
+    rng, rows = np.random.default_rng(0), np.arange(240)
+    columns = {"stream": rows // 80, "label": rows // 16 % 2, "t": 1e9 + 20 * rows}
+    return pd.DataFrame(columns | {"acc": rng.normal(size=240)})
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda f: f.index,
+        lambda f: f.index % 64,
+        lambda f: f.index % 80 * 0.02,
+        lambda f: f.t + 7 + f.acc,
+    ],
+)
+def test_a_counter_or_a_second_clock_is_no_channel(walk, column):
+    data = read(walk.assign(other=column, drift=walk.acc.cumsum()), time="t", window=8)
+    assert fit_preprocessor(data).columns == ("acc", "drift")
+    assert "counter or a second clock" in data.left_out["other"]
+
+
+def test_a_channel_that_gives_away_the_label_is_named(walk):
+    found = cautions(read(walk.assign(code=walk.label * 3), time="t", window=8))
+    assert [line for line in found if "gives away" in line] == [
+        "column 'code' alone gives away the label; --ignore it if it is a leak"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sensors", "lag"), [(["acc", "gyro"], 0), (["acc", "gyro"], 10), ([1, 2], 0)]
+)
+def test_sensors_that_take_turns_do_not_share_a_channel(walk, sensors, lag):
+    parts = [walk.assign(sensor=name, t=walk.t + k * lag) for k, name in enumerate(sensors)]
+    with pytest.raises(DataError, match=r"take turns.*column 'sensor'"):
+        read(pd.concat(parts).sort_values("t", kind="stable"), time="t", window=8)
+
+
+def test_a_window_whose_rows_mostly_lack_a_label_has_none():
+    frame = log(range(12), label=["a", "a", "a", None, None, None, "NA", "b", "b", "b", "b", ""])
+    assert list(read(frame, time="t", window=4).labels) == ["a", "", "b"]

@@ -90,6 +90,8 @@ def _parsed(cell: str, decimal: str, missing: Collection[str]) -> float:
         return float(number)
     if text in MISSING or text in map(str.lower, missing) or _C_NAN.fullmatch(text):
         return math.nan
+    if text in _TRUTHS:
+        return float(text == "true")
     raise SampleError(f"{quoted(cell)} is not a plain number, such as -1234.5")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acclimate.data.cells import MISSING, NESTED, as_number, as_text
+from acclimate.data.cells import MISSING, NESTED, as_level, as_number, as_text
 from acclimate.data.dates import is_date
 from acclimate.data.schema import Column
 from acclimate.data.table import Table
@@ -85,7 +85,7 @@ def _holds_numbers(cells: Sequence[Any], counts: Mapping[Any, int], rows: int) -
     """True also for numbers with some bad cells, so that those are reported and not hidden."""
     whole, words = True, []
     for cell in cells:
-        if isinstance(cell, bool | np.bool_):
+        if len(cells) <= FEW_LEVELS and as_level(cell) in ("True", "False"):
             return False
         try:
             whole &= as_number(cell).is_integer()

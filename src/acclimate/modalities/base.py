@@ -152,7 +152,7 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         return []
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
-        raise NotImplementedError
+        return self._each(data.raw(indices), len(indices))
 
 
 def checked_x(table: Table, schema: Schema, fits: bool) -> Table:

@@ -3,7 +3,7 @@
 import csv
 import lzma
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -67,7 +67,7 @@ class TextTable(Table):
             layouts.append((*find_header(rows, key), separator, rows, ends))
         (keyed, _), at, self._separator, rows, ends = max(layouts, key=lambda layout: layout[0])
         for k, row in enumerate(rows):
-            if (k == at or not keyed) and re.search("[\ufffd\0]", "".join(row)):
+            if (k == at or not keyed) and re.search("[\udc80-\udcff\0]", "".join(row)):
                 raise self._file.undecodable(k + 1)
         if not rows or not rows[at]:
             raise DataError(f"{self.source} is empty")
@@ -120,6 +120,22 @@ class TextTable(Table):
             may_be_last = len(uneven) == 1 and row.actual_columns < row.expected_columns
             return "skip" if may_be_last else "error"
 
+        # Arrow prints a traceback if it hands over a row that is not UTF-8. So it gets a handler
+        # only in a second go, which few files need, and after their encoding has been checked.
+        done = 0
+        try:
+            for batch in self._parsed(None):
+                done += len(batch)
+                yield batch
+        except pa.ArrowInvalid as error:
+            if "columns, got" not in str(error):
+                raise
+            self._file.check_encoding()
+            for batch in self._parsed(skip_or_stop):
+                yield batch[done:]
+                done = max(0, done - len(batch))
+
+    def _parsed(self, on_uneven_row: Callable[[Any], str] | None) -> Iterator[Any]:
         names = [str(k) for k in range(len(self.names))]
         reading = pyarrow.csv.ReadOptions(
             column_names=names, skip_rows=self._skipped, use_threads=False, block_size=PARSED_BYTES
@@ -128,7 +144,7 @@ class TextTable(Table):
             delimiter=self._separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=skip_or_stop,
+            invalid_row_handler=on_uneven_row,
         )
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._file.open() as file:

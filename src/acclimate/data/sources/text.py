@@ -4,6 +4,7 @@ import codecs
 import io
 import lzma
 import os
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -37,15 +38,20 @@ class TextFile:
         return pa.input_stream(pa.OSFile(os.fsencode(self._path)), CODECS.get(suffix))
 
     def head(self, count: int) -> list[str]:
-        """The first lines, with U+FFFD for what is not UTF-8."""
+        """The first lines, with surrogates for what is not UTF-8."""
         start = io.BytesIO(b"".join(self._checked(islice(self._pieces(), 2))))
-        return list(islice(io.TextIOWrapper(start, "utf-8-sig", "replace", newline=""), count))
+        return list(
+            islice(io.TextIOWrapper(start, "utf-8-sig", "surrogateescape", newline=""), count)
+        )
 
     def ends_a_line(self) -> bool:
         last = b""
         for piece in self._pieces():
             last = piece
         return last.endswith((b"\n", b"\r"))
+
+    def check_encoding(self) -> None:
+        deque(self._decoded("utf-8"), 0)
 
     def undecodable(self, row: int | str) -> DataError:
         return DataError(
@@ -77,11 +83,14 @@ class TextFile:
             io.TextIOWrapper(io.BytesIO(), self._encoding)
         except LookupError:
             raise SettingError(f"there is no encoding {quoted(self._encoding)}") from None
+        yield from self._decoded(self._encoding)
+
+    def _decoded(self, encoding: str) -> Iterator[bytes]:
         lines = 0
         try:
-            for text in codecs.iterdecode(self._pieces(), self._encoding):
+            for text in codecs.iterdecode(self._pieces(), encoding):
                 lines += text.count("\n")
                 yield text.encode()
         except UnicodeError as error:
             before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-            raise self.undecodable(lines + 1 + len(before.splitlines()[1:])) from None
+            raise self.undecodable(lines + 1 + before.count(b"\n")) from None
