@@ -1,6 +1,5 @@
 """Answering samples, and committing what they did to their streams."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.errors import SampleError, SettingError
-from acclimate.model.model import Floats, Model
+from acclimate.model.model import Model
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch
 from acclimate.runtime.batching import Indices, factorize
@@ -41,7 +40,6 @@ class Engine:
     threads: int | None = None  # for a backbone
     renew: bool = False  # whether a repeated key, and its stream, are kept for longer
     brief: bool = False  # whether a receipt keeps only the largest probability
-    on_commit: Callable[[Floats], None] | None = None  # given the new states of `answer`'s streams
 
     def __post_init__(self) -> None:
         self._name = records.state_name(self.model.id)
@@ -114,6 +112,4 @@ class Engine:
         if changes and not self.store.swap(changes, self.expire):
             return False
         answers.place(rows, part)
-        if self.on_commit and changed:
-            self.on_commit(states[list(changed)])
         return True
