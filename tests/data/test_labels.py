@@ -26,6 +26,8 @@ def both(cells, **options):
         (["Yes ", "yes", "yes", "NO"], ["yes", "yes", "yes", "NO"]),
         (["1.0", "1", 1, "2.00", "01", "x"], ["1", "1", "1", "2", "01", "x"]),
         (["o", "O", "Ø", "ø"], ["o", "O", "Ø", "ø"]),
+        (["hid", "hId", "AA", "Aa", "aa"], ["hid", "hId", "AA", "Aa", "aa"]),
+        (["iPad", "iPad", "ipad", "OK", "OK", "ok"], ["iPad"] * 3 + ["OK"] * 3),
         (["True", "True", "1", "0.0", "False", "False"], ["True"] * 3 + ["False"] * 3),
         (["True", "1", "two", "three"], ["True", "1", "two", "three"]),
     ],
@@ -42,7 +44,8 @@ def test_missing_cells_are_counted_and_the_list_can_be_replaced():
     data, _ = both(["EU", "NA", "NA", "", "?"])
     assert len(data.labelled()) == 2
     assert "no label in 3 rows" in data.notes[0]
-    assert "column 'c', 'NA' (2 cells) means missing; --missing" in data.notes[1]
+    assert "column 'c', 'NA' (2 cells) means missing; --missing" in data.notes[2]
+    assert "column 'label', 'Eu' counts as 'EU'" in both(["EU", "EU", "Eu"])[0].notes[0]
     data, preprocessor = both(["EU", "NA", "NA", "", "?"], missing="?")
     assert list(data.labels) == ["EU", "NA", "NA", "", ""]
     assert preprocessor.levels == (("", "EU", "NA"),)

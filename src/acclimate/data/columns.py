@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from acclimate.data.assembly import NEEDED, assemble
 from acclimate.data.cells import as_level, without_codes
 from acclimate.data.dataset import Codebook, Dataset, Indices
-from acclimate.data.labels import missing_note
+from acclimate.data.labels import spelling_notes, usual_spellings
 from acclimate.data.modality import Options
 from acclimate.data.schema import Schema
 from acclimate.data.scores import NO_PROBABILITY, is_probability
@@ -34,7 +34,8 @@ def read_columns(
         table.left_out |= left_out
         kept = tuple(column for column in schema.columns if column.name not in left_out)
         return read_columns(table, structs.replace(schema, columns=kept), options, lambda _: {})
-    data.notes.extend(columns.notes())
+    if not schema.is_format_1:
+        data.notes.extend(columns.notes())
     return data
 
 
@@ -71,8 +72,7 @@ class Columns:
 
     def notes(self) -> Iterator[str]:
         for name, counts in self._counts.items():
-            if note := missing_note(counts, self._missing):
-                yield f"in column {quoted(name)}, {note}"
+            yield from spelling_notes(name, counts, usual_spellings(counts, self._missing))
 
     def __getitem__(self, positions: Indices) -> dict[str, NDArray[Any]]:
         names = (column.name for column in self._columns)

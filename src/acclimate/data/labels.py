@@ -1,7 +1,7 @@
 """One rule for the spellings of labels and of a category's levels.
 
-`1.0` is `1`, and words that differ only in case are one. Single letters stay apart. `1` and `0`
-stand for `True` and `False`.
+`1.0` is `1`, and words that differ only in case are one. Single letters and short codes stay
+apart. `1` and `0` stand for `True` and `False`.
 """
 
 import re
@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 
 from acclimate.data.cells import as_id
 from acclimate.data.dataset import Dataset
-from acclimate.messages import counted, listed, option
+from acclimate.messages import counted, listed, option, quoted
 
 MISSING = ("NA", "N/A", "#N/A", "NaN", "null")  # beside the empty cell
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
+# No words, and their case means something: o, Aa, hId, mV.
+_CODE = re.compile(r"(?i:(\D)\1?)|(?=.{2,3}$).*[a-z][A-Z].*")
 _TRUTHS = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
@@ -45,7 +47,7 @@ class Vocabulary:
 
 def spelling(text: str) -> str:
     """What all the spellings of a text share."""
-    return _without_zeros(text).casefold() if len(text) > 1 else text
+    return text if _CODE.fullmatch(text) else _without_zeros(text).casefold()
 
 
 def usual_spellings(counts: Mapping[str, int], missing: Iterable[str]) -> dict[str, str]:
@@ -62,24 +64,26 @@ def with_usual_labels(data: Dataset, texts: Any, codes: NDArray[Any]) -> Dataset
     counts = dict(zip(texts, np.bincount(codes).tolist(), strict=True))
     missing, notes = data.schema.missing or (), list(data.notes)
     usual = {} if data.schema.is_format_1 else usual_spellings(counts, missing)
-    labels = np.array([usual.get(text, text) for text in texts], object)
     if lacking := sum(counts[text] for text in texts if not usual.get(text, text)):
-        spelled = missing_note(counts, missing)
-        notes.append(
-            f"no label in {counted(lacking, 'row')}, which training and scores leave out"
-            + (f"; {spelled}" if spelled else "")
-        )
+        notes.append(f"no label in {counted(lacking, 'row')}, which training and scores leave out")
+    notes += spelling_notes(data.schema.label, counts, usual)
+    labels = np.array([usual.get(text, text) for text in texts], object)
     return replace(data, labels=labels[codes], notes=notes)
 
 
-def missing_note(counts: Mapping[str, int], missing: Iterable[str]) -> str | None:
-    keys = set(map(spelling, missing))
-    if not (found := [text for text in counts if text and spelling(text) in keys]):
-        return None
-    cells = counted(sum(counts[text] for text in found), "cell")
-    return (
-        f"{listed(found)} ({cells}) means missing; {option('missing')} names other texts for that"
-    )
+def spelling_notes(column: str, counts: Mapping[str, int], usual: Mapping[str, str]) -> list[str]:
+    """What was read as missing, and what as another spelling."""
+    where, notes = f"in column {quoted(column)},", []
+    if missing := [text for text, meant in usual.items() if text and not meant]:
+        cells = counted(sum(counts[text] for text in missing), "cell")
+        notes.append(
+            f"{where} {listed(missing)} ({cells}) means missing; "
+            f"{option('missing')} names other texts for that"
+        )
+    if merged := [text for text, meant in usual.items() if meant not in ("", text)]:
+        meant = list(dict.fromkeys(usual[text] for text in merged))
+        notes.append(f"{where} {listed(merged, 5)} counts as {listed(meant, 5)}")
+    return notes
 
 
 def _without_zeros(text: str) -> str:
