@@ -20,7 +20,7 @@ from acclimate.messages import counted, listed, option, quoted
 MISSING = ("NA", "N/A", "#N/A", "NaN", "null")  # beside the empty cell
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
 # No words, and their case means something: o, Aa, hId, mV.
-_CODE = re.compile(r"(?i:(\D)\1?)|(?=.{2,3}$).*[a-z][A-Z].*")
+_CODE = re.compile(r"(?i:(\D)\1?)|(?=.{2,3}$)[a-z]+[A-Z].*")
 _TRUTHS = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
