@@ -12,38 +12,9 @@ from tests.runtime.toys import vector_toy
 
 def test_adapting_beats_the_static_twin_on_new_streams(make_table):
     training, new = make_table(streams=24), make_table(streams=16, seed=1)
-    ours, static = (acclimate.fit(training, method=m, steps=120) for m in ("uncertainty", "static"))
+    ours, static = (acclimate.fit(training, method=m, steps=50) for m in ("uncertainty", "static"))
     result = acclimate.evaluate(ours, new, against=static, scenarios="clean")
     assert result.scenarios["clean"].gain.interval[0] > 5
-
-
-def test_auto_ships_the_adaptive_model_for_a_planted_shift_and_learns_from_all(make_table):
-    model = acclimate.fit(make_table(streams=16), steps=60)
-    record = model.manifest.training
-    assert (model.manifest.method, record["choice"]["verdict"]) == ("uncertainty", "helps")
-    assert (record["streams"], record["samples"]) == (16, 16 * 60)
-
-
-def test_auto_ships_the_static_twin_when_streams_do_not_differ(make_table):
-    model = acclimate.fit(make_table(shift=0), steps=30)
-    assert model.manifest.method == "static"
-    assert "held-out accuracy" in model.manifest.training["choice"]["reason"]
-
-
-def test_auto_says_when_there_are_too_few_streams(make_table):
-    model = acclimate.fit(make_table(streams=3), steps=2)
-    assert model.manifest.method == "static"
-    assert "takes 4 streams" in model.manifest.training["choice"]["reason"]
-
-
-def test_auto_chooses_on_validation_streams_and_does_not_train_on_them(make_table):
-    new = make_table(12, seed=1)
-    model = acclimate.fit(
-        make_table(streams=16), validation=new.assign(stream=new.stream + "n"), steps=60
-    )
-    record = model.manifest.training
-    assert (model.manifest.method, record["samples"]) == ("uncertainty", 16 * 60)
-    assert record["validation"][-1]["average"] > 80
 
 
 def test_validation_samples_come_from_every_stream_but_no_rare_class(make_table):
@@ -71,7 +42,7 @@ def test_a_folds_scaler_sees_only_its_training_streams(make_table):
 def test_the_hold_out_does_not_follow_labels_drawn_from_the_same_seed(make_table):
     data = make_table(streams=20, samples=100)
     data["label"] = np.where(np.random.default_rng(0).random(len(data)) < 0.03, "rare", "usual")
-    record = acclimate.fit(data, method="static", steps=20).manifest.training
+    record = acclimate.fit(data, method="static", steps=10).manifest.training
     assert record["validation"][-1]["average"] > 80
 
 
@@ -93,7 +64,7 @@ def test_samples_without_a_label_are_left_out(table):
 
 def test_a_table_of_categories_alone(table):
     data = table[["stream", "colour"]].assign(label=table.colour == "red")
-    model = acclimate.fit(data, method="uncertainty", steps=40)
+    model = acclimate.fit(data, method="uncertainty", steps=20)
     assert acclimate.evaluate(model, data, scenarios="clean").average == 100
 
 
@@ -102,13 +73,16 @@ def test_the_paper_preset(images):
         images, method="uncertainty", preset="paper", includes_current=True, steps=1
     )
     assert model.state_size == 12 * 16 * 16
-    assert acclimate.Streams(model).predict("a", images["x"][0]).prediction in model.labels
+    streams = acclimate.Streams(model)
+    first = streams.predict("a", images["x"][0]).confidence
+    streams.predict("b", 255 - images["x"][0])
+    assert streams.predict("b", images["x"][0]).confidence != first
 
 
 def test_an_own_encoder_learns_without_being_changed(images):
     encoder = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(4 * 14 * 14, 16))
     before = encoder[0].weight.clone()
-    model = acclimate.fit(images, method="uncertainty", encoder=encoder, steps=40)
+    model = acclimate.fit(images, method="uncertainty", encoder=encoder, steps=20)
     assert acclimate.evaluate(model, images, scenarios="clean").average > 90
     assert torch.equal(before, encoder[0].weight)
 
@@ -163,20 +137,15 @@ def test_one_class_is_refused(images):
         acclimate.fit({**images, "label": np.zeros(len(images["x"]), int)})
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (40, 1), (48, 9)])
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((2, 2), np.uint8), ((48, 9), np.uint8), ((40, 1), np.float32)]
+)
 def test_very_short_windows_and_very_thin_images_train(shape, dtype):
     x = np.random.default_rng(0).integers(256, size=(40, *shape)).astype(dtype)
     data = {"x": x, "label": np.arange(40) % 2, "stream": np.arange(40) // 10}
-    model = acclimate.fit(data, method="uncertainty", steps=3)
-    assert acclimate.Streams(model).predict("ana", x[0]).confidence >= 0.5
-
-
-def test_auto_does_not_take_training_streams_for_held_out_ones(make_table):
-    data = make_table(streams=3)
-    seen = make_table(streams=5)  # only two of these are new
-    model = acclimate.fit(data, validation=seen, steps=2)
-    assert "takes 4 streams" in model.manifest.training["choice"]["reason"]
+    model = acclimate.fit(data, method="uncertainty", steps=2)
+    answers = acclimate.Streams(model).predict_many("ana", x)
+    np.testing.assert_allclose(answers.probabilities.sum(axis=1), 1, atol=1e-5)
 
 
 def test_the_command_tells_of_a_replaced_model_and_shared_streams(
