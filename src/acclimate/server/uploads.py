@@ -1,7 +1,7 @@
 """Receiving request bodies, within limits on their size and time and on all that are unanswered."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from time import monotonic
 from typing import NamedTuple, Self
@@ -33,6 +33,7 @@ class Backlog:
     max_count: int
     count: int = 0
     size: int = 0
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # to read a piece of a large body
 
 
 class Body(NamedTuple):
@@ -86,6 +87,10 @@ class Upload:
                 is_json |= piece.lstrip()[:1] in (b"{", b"[")
             self.reserve(len(piece))
             body += piece
+            if more and len(body) > SMALL:
+                # The loop accepts one connection a round, so uploads must keep its rounds short.
+                async with self._backlog.turn:
+                    await asyncio.sleep(0)
 
     async def _receive(self, deadline: float) -> tuple[bytes, bool]:
         try:
