@@ -69,5 +69,5 @@ def test_every_public_name_exists():
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, acclimate.cli; print({'numpy', 'torch', 'fastapi'} & set(sys.modules))"
+    code = "import sys, acclimate.cli; print({'numpy', 'torch', 'starlette'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

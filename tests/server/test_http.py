@@ -208,9 +208,9 @@ def test_a_batch_of_too_many_pixels_is_refused_before_it_is_decoded(server):
 
 
 def test_a_wrong_method_is_told_the_right_ones(server):
-    allowed = {"/v1/predict": "POST", path("a"): "DELETE, GET", "/healthz": "GET"}
+    allowed = {"/v1/predict": "POST", path("a"): "DELETE, GET, HEAD", "/healthz": "GET, HEAD"}
     replies = {address: server.http.put(address) for address in allowed}
-    for address, method in (f"{path('a')}/learn", "POST"), (f"{path('a')}/health", "GET"):
+    for address, method in (f"{path('a')}/learn", "POST"), (f"{path('a')}/health", "GET, HEAD"):
         allowed[address], replies[address] = method, server.http.delete(address)
     assert {reply.status_code for reply in replies.values()} == {405}
     assert {address: reply.headers["allow"] for address, reply in replies.items()} == allowed
@@ -239,6 +239,7 @@ def test_the_descriptions_examples_work_and_its_references_resolve(server):
         shown = operation["responses"]["200"]["content"]["application/json"]["example"]
         assert reply.json().keys() >= shown.keys()
     named = {part.split('"')[0] for part in json.dumps(spec).split("#/components/schemas/")[1:]}
+    assert "openapi.json" in server.http.get("/docs").text
     assert named <= spec["components"]["schemas"].keys()
 
 

@@ -6,7 +6,7 @@ from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from fastapi import Response
+from starlette.responses import Response
 
 from acclimate.errors import SettingError
 from acclimate.server.replies import refusal

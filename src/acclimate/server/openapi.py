@@ -1,8 +1,11 @@
 """The OpenAPI description, with examples that fit the model being served."""
 
+from collections import defaultdict
+from importlib.metadata import version
 from typing import Any
 
 import msgspec
+from starlette.routing import Route
 
 from acclimate.model import Model
 from acclimate.model.health import Health
@@ -11,6 +14,15 @@ from acclimate.runtime.records import Holdings
 from acclimate.server.replies import Outcomes, Problem
 from acclimate.server.requests import LabelledSample, Sample, Samples, StreamSample
 
+PAGE = """<!doctype html>
+<title>Acclimate</title>
+<link rel="stylesheet" href="https://cdn.jsdelivr.net/npm/swagger-ui-dist@5/swagger-ui.css">
+<script src="https://cdn.jsdelivr.net/npm/swagger-ui-dist@5/swagger-ui-bundle.js"></script>
+<div id="routes"></div>
+<script>SwaggerUIBundle({url: "openapi.json", dom_id: "#routes"})</script>
+"""
+
+_DONE: dict[str, Any] = {"description": "Done."}
 _STATUSES = {
     401: "The bearer token is missing or wrong.",
     404: "Nothing is held on this stream.",
@@ -43,7 +55,18 @@ _LABEL = {
 _FILE = {"type": "string", "format": "binary"}
 
 
-def components(model: Model) -> dict[str, Any]:
+def describe(model: Model, routes: list[Route]) -> dict[str, Any]:
+    operations, paths = _operations(model), defaultdict[str, dict[str, Any]](dict)
+    for route in routes:
+        [method] = set(route.methods or ()) - {"HEAD"}
+        named = {"operationId": route.name, "description": route.endpoint.__doc__}
+        paths[route.path_format][method.lower()] = named | operations[route.name]
+    summary = f"Model {model.id}, which adapts to each stream from its samples."
+    info = {"title": "Acclimate", "summary": summary, "version": version("acclimate")}
+    return {"openapi": "3.1.0", "info": info, "paths": paths, "components": _components(model)}
+
+
+def _components(model: Model) -> dict[str, Any]:
     samples = Sample, LabelledSample, StreamSample
     kinds = *samples, Samples, Prediction, Outcomes, Holdings, Health, Problem
     _, schemas = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
@@ -57,7 +80,7 @@ def components(model: Model) -> dict[str, Any]:
     return {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
 
 
-def operations(model: Model) -> dict[str, dict[str, Any]]:
+def _operations(model: Model) -> dict[str, dict[str, Any]]:
     """Each route's parameters, body and replies, by the name of its function."""
     sample = _example(model)
     one = _json(Sample, sample) | _files(model)
@@ -75,6 +98,8 @@ def operations(model: Model) -> dict[str, dict[str, Any]]:
         "show": _operation([_ID], None, _json(Holdings), 404),
         "health": _operation([_ID], None, _json(Health), 404),
         "delete": _operation([_ID], None, None, 429),
+        "healthz": {"responses": {"200": _DONE, "503": {"description": "The store is down."}}},
+        "scrape": {"responses": {"200": _DONE, "401": {"description": _STATUSES[401]}}},
     }
 
 
@@ -85,7 +110,7 @@ def _files(model: Model, **fields: Any) -> dict[str, Any]:
 
 
 def _operation(parameters: list[Any], body: Any, reply: Any, *more: int) -> dict[str, Any]:
-    responses = {"200": {"description": "Done.", "content": reply}} if reply else {}
+    responses = {"200": _DONE | {"content": reply}} if reply else {"204": _DONE}
     for status in sorted({401, 422, 503, *more, *((408, 413, 429) if body else ())}):
         responses[str(status)] = {"description": _STATUSES[status], "content": _json(Problem)}
     operation = {"parameters": parameters, "responses": responses, "security": [{"token": []}, {}]}

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from fastapi import Response
+from starlette.responses import Response
 
 from acclimate.runtime import Prediction
 

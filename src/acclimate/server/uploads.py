@@ -6,8 +6,8 @@ from math import prod
 from time import monotonic
 from typing import NamedTuple, Self
 
-from fastapi import Request
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 from acclimate.modalities.base import Preprocessor
 
