@@ -27,7 +27,7 @@ def both(cells, **options):
         (["1.0", "1", 1, "2.00", "01", "x"], ["1", "1", "1", "2", "01", "x"]),
         (["o", "O", "Ø", "ø"], ["o", "O", "Ø", "ø"]),
         (["hid", "hId", "AA", "Aa", "aa"], ["hid", "hId", "AA", "Aa", "aa"]),
-        (["iPad", "iPad", "ipad", "OK", "OK", "ok"], ["iPad"] * 3 + ["OK"] * 3),
+        (["Type A", "Type A", "type A", pd.NA, pd.NaT], ["Type A"] * 3 + [""] * 2),
         (["True", "True", "1", "0.0", "False", "False"], ["True"] * 3 + ["False"] * 3),
         (["True", "1", "two", "three"], ["True", "1", "two", "three"]),
     ],
@@ -67,6 +67,7 @@ def test_a_code_named_as_missing_is_no_number():
         (["False", "True"], ["TRUE", "false", 1, "0.0", True, "2"], [1, 0, 1, 0, 1, -1]),
         (["0", "1"], [True, "FALSE", 1.0], [1, 0, 1]),
         (["Yes", "yes", "no"], ["Yes", "yes", "YES", "NO"], [0, 1, -1, 2]),
+        (["hid", "hId", "iPad"], ["hId", "HID", "ipad"], [1, 0, 2]),
         (["o", "1.0"], ["O", 1, ""], [-1, 1, -1]),
     ],
 )

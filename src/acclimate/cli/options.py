@@ -114,8 +114,3 @@ Backbone = Annotated[
 Device = Annotated[
     str | None, Option(metavar="D", help="Where to train. [default: cuda if present, else cpu]")
 ]
-
-Expire = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="Forget a stream after this long without a sample."),
-]

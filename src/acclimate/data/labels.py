@@ -1,7 +1,7 @@
 """One rule for the spellings of labels and of a category's levels.
 
-`1.0` is `1`, and words that differ only in case are one. Single letters and short codes stay
-apart. `1` and `0` stand for `True` and `False`.
+`1.0` is `1`, and words that differ only in case are one. Single letters, and codes such as
+`hId`, stay apart. `1` and `0` stand for `True` and `False`.
 """
 
 import re
@@ -19,8 +19,8 @@ from acclimate.messages import counted, listed, option, quoted
 
 MISSING = ("NA", "N/A", "#N/A", "NaN", "null")  # beside the empty cell
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
-# No words, and their case means something: o, Aa, hId, mV.
-_CODE = re.compile(r"(?i:(\D)\1?)|(?=.{2,3}$)[a-z]+[A-Z].*")
+_LETTER = re.compile(r"(\D)\1?", re.IGNORECASE)  # also twice, as in the genotypes AA and Aa
+_CODE = re.compile(r"[a-z]+[A-Z]")  # nobody retypes a word as hId or mW
 _TRUTHS = {"1": "true", "0": "false", "true": "1", "false": "0"}
 
 
@@ -32,22 +32,20 @@ class Vocabulary:
     """
 
     def __init__(self, known: Sequence[str]) -> None:
-        self._exact = {text: k for k, text in enumerate(known)}
-        keys = Counter(map(spelling, known))
-        self._spelled = {spelling(t): k for k, t in enumerate(known) if keys[spelling(t)] == 1}
+        self._indexes = [(key, _unique(list(map(key, known)))) for key in (str, spelling, _folded)]
 
     def index(self, cell: Any) -> int:
         """The place of the known text that `cell` spells, or -1."""
         text = as_id(cell)
-        if text in self._exact:
-            return self._exact[text]
-        key = spelling(text)
-        return self._spelled.get(key, self._spelled.get(_TRUTHS.get(key, key), -1))
+        for key, index in self._indexes:
+            if (found := index.get(key(text))) is not None:
+                return found
+        return index.get(_TRUTHS.get(_folded(text), text), -1)
 
 
 def spelling(text: str) -> str:
     """What all the spellings of a text share."""
-    return text if _CODE.fullmatch(text) else _without_zeros(text).casefold()
+    return text if _CODE.match(text) else _folded(text)
 
 
 def usual_spellings(counts: Mapping[str, int], missing: Iterable[str]) -> dict[str, str]:
@@ -84,6 +82,15 @@ def spelling_notes(column: str, counts: Mapping[str, int], usual: Mapping[str, s
         meant = list(dict.fromkeys(usual[text] for text in merged))
         notes.append(f"{where} {listed(merged, 5)} counts as {listed(meant, 5)}")
     return notes
+
+
+def _unique(keys: list[str]) -> dict[str, int]:
+    counts = Counter(keys)
+    return {key: k for k, key in enumerate(keys) if counts[key] == 1}
+
+
+def _folded(text: str) -> str:
+    return text if _LETTER.fullmatch(text) else _without_zeros(text).casefold()
 
 
 def _without_zeros(text: str) -> str:
