@@ -13,6 +13,7 @@ import acclimate
 from acclimate.evaluation import Samples
 from acclimate.training import trainer
 from acclimate.training.config import TrainConfig
+from acclimate.training.devices import seeded
 from acclimate.training.episodes import EpisodeConfig
 from acclimate.training.network import StreamNetwork
 from acclimate.training.prepared import PreparedData
@@ -131,7 +132,24 @@ def test_training_leaves_the_callers_precision_settings_alone(table, monkeypatch
     assert (torch.backends.fp32_precision, torch.backends.cudnn.benchmark) == ("ieee", True)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_training_on_cuda(images):
-    model = acclimate.fit(images, method="uncertainty", steps=40, device="cuda")
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_a_seed_reaches_the_device_and_leaves_its_generator_as_it_was(device):
+    if not torch.get_device_module(device).is_available():
+        pytest.skip(f"needs {device}")
+
+    def draw(seed):
+        with seeded(seed, torch.device(device)):
+            return torch.rand(4, device=device).tolist()
+
+    torch.manual_seed(0)
+    undisturbed = torch.rand(4, device=device)
+    torch.manual_seed(0)
+    assert draw(1) == draw(1) != draw(2)
+    assert torch.equal(torch.rand(4, device=device), undisturbed)
+
+
+@pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs a GPU")
+def test_training_on_a_gpu(images):
+    device = str(torch.accelerator.current_accelerator())
+    model = acclimate.fit(images, method="uncertainty", steps=40, device=device)
     assert acclimate.evaluate(model, images, scenarios="clean").average > 90

@@ -54,6 +54,16 @@ def run(
     """Train and score what `out` still lacks, and write its results.json and report.html.
 
     Returns every result that `out` holds for this data set and these settings.
+
+    >>> import numpy as np
+    >>> label = np.arange(40) % 2
+    >>> x = np.uint8(255 * label)[:, None, None] * np.eye(8, dtype=np.uint8)
+    >>> split = {"x": x, "label": label, "stream": np.arange(40) // 20}
+    >>> from acclimate import bench
+    >>> lines = bench.Benchmark("lines", lambda folder: bench.Splits(split, split, split))
+    >>> (result,) = bench.run(lines, "runs", methods="erm", seeds=1, steps=20, scenarios="clean")
+    >>> result.average
+    100.0
     """
     if distributed.size() > 1:
         raise SettingError(
@@ -67,7 +77,7 @@ def run(
     _check(split, preset, filters, learning_rate, counts)
     config = TrainConfig.of(preset, steps=steps, augment=augment)
     out = Path(out)
-    earlier = output.shown(out)  # refuses now, and not after hours, to overwrite a stranger
+    earlier = output.shown(out)  # refuses now, and not after hours, to overwrite other files
     if data is not None and not Path(data).is_dir():
         raise DataError(f"--data needs the folder that holds the files, and {data} is not one")
     splits = chosen.load(None if data is None else Path(data))

@@ -125,6 +125,7 @@ class Trainer:
         loss = distributed.averaged_loss(module)
         validated_at = {steps * (k + 1) // config.validations for k in range(config.validations)}
         saved_at = time.monotonic()
+        module.train()
         with nullcontext(advance) if advance else progress(steps) as advance:
             advance(f"Training {name}", run["step"])
             for step in range(run["step"] + 1, steps + 1):
@@ -133,7 +134,7 @@ class Trainer:
                     batch = sampler(rng).to(self.device)
                     for transform in transforms:
                         batch = transform(batch)
-                    module.train().zero_grad()
+                    module.zero_grad()
                     loss(batch).backward()
                 self._clip_gradients(module, step)
                 optimisers.step()
@@ -161,6 +162,7 @@ class Trainer:
 
     def _validate(self, module: Any, validation: Samples, run: dict[str, Any]) -> None:
         result = score(module, validation, "clean", shuffles=1)
+        module.train()
         entry = {"step": run["step"], "average": result.average, "worst": result.worst}
         run["history"].append(entry)
         if self.config.keep_best and self._kept(run["history"]) is entry:

@@ -10,7 +10,7 @@ LAYERS, WIDTH, HEADS = 3, 128, 4
 
 
 class Icrm(Contextual):
-    """One causal transformer steers the warp, and another the head. Both see up to 50 samples."""
+    """One causal transformer feeds the warp, and another the head. Both see up to 50 samples."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(shared_networks(run, _History))

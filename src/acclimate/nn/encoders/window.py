@@ -1,4 +1,4 @@
-"""Sensor windows: a convolutional encoder behind a recalibration that the context steers."""
+"""Sensor windows: a convolutional encoder behind a recalibration that the context sets."""
 
 import torch
 from torch import Tensor, nn
