@@ -75,7 +75,7 @@ def static():
 
 @job
 def auto():
-    return saved(acclimate.fit(TABLE, steps=10), "auto")
+    return saved(acclimate.fit(FOLDER / "windows.npz", steps=10), "auto")
 
 
 @job

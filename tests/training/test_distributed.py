@@ -64,6 +64,7 @@ def folder(tmp_path_factory, make_table, images):
     folder = tmp_path_factory.mktemp("ranks")
     make_table(streams=4).to_csv(folder / "table.csv", index=False)
     np.savez(folder / "images.npz", **images)
+    np.savez(folder / "windows.npz", **images | {"x": images["x"][:, 2:4] / 255})
     torchrun(Path(__file__).with_name("distributed_script.py"), folder)
     return folder
 
@@ -130,7 +131,7 @@ def test_ranks_share_out_the_backbones_work(outcomes, images):
 
 
 def test_only_rank_0_logs_and_keeps_checkpoints(folder):
-    assert "Chose the" in (folder / "rank-0" / "log").read_text()
+    assert "Resuming" in (folder / "rank-0" / "log").read_text()
     assert not (folder / "rank-1" / "log").read_text()
     assert [each.parent.name for each in folder.glob("*/checkpoints")] == ["rank-0"]
 
@@ -156,7 +157,7 @@ def test_rank_0s_checkpoint_resumes_both_to_the_same_model(folder, outcomes):
 
 def test_the_command_stops_when_a_rank_is_killed_and_resumes(folder, outcomes, tmp_path):
     out, port = tmp_path / "model", free_port()
-    command = ["-m", "acclimate", "fit", folder / "table.csv", "--steps", "10", "--out", out]
+    command = ["-m", "acclimate", "fit", folder / "windows.npz", "--steps", "10", "--out", out]
     with ExitStack() as stack:  # without torchrun, which would stop the survivor itself
         first, second = (
             start(stack, [sys.executable, *command], **as_rank(k, port)) for k in (0, 1)

@@ -60,10 +60,10 @@ def test_a_checkpoint_of_other_data_is_not_taken_up(make_table, tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_the_command_resumes_after_a_signal(table, tmp_path, cli, how):
-    table.to_csv(tmp_path / "data.csv", index=False)
+def test_the_command_resumes_after_a_signal(images, tmp_path, cli, how):
+    np.savez(tmp_path / "windows.npz", **images | {"x": images["x"][:, 2:4] / 255})
     out = tmp_path / "model"
-    args = ["fit", str(tmp_path / "data.csv"), "--steps", "20", "--out", str(out)]
+    args = ["fit", str(tmp_path / "windows.npz"), "--steps", "5", "--out", str(out)]
     with subprocess.Popen(
         [sys.executable, "-m", "acclimate", *args],
         stderr=subprocess.PIPE,
@@ -79,7 +79,7 @@ def test_the_command_resumes_after_a_signal(table, tmp_path, cli, how):
     resumed = cli(*args)
     assert resumed.returncode == 0, resumed.stderr
     assert "Resuming" in resumed.stderr
-    assert acclimate.load(out).labels == ("no", "yes")
+    assert acclimate.load(out).labels == ("bottom", "left", "top")
     assert not (out / "checkpoints").exists()
 
 
