@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import acclimate
@@ -56,7 +57,14 @@ def test_an_install_runs_outside_the_checkout(source, tmp_path, table, table_mod
 
 def test_the_demo_writes_its_report_models_and_data(tmp_path):
     result = demo.run(tmp_path, steps=30)
-    assert result.scenarios["clean"].against.average > 20
+    clean = result.scenarios["clean"]
+    assert min(clean.average, clean.against.average) > 20  # twice chance
+    first, second = np.load(tmp_path / "new.npz")["x"][:2]
+    for name, adapts in ("adaptive", True), ("static", False):
+        streams = acclimate.Streams(tmp_path / name)
+        streams.predict("a", first)
+        answers = [streams.predict(stream, second).probabilities for stream in "ab"]
+        assert (answers[0] != answers[1]) == adapts
     assert "Tilted cameras" in (tmp_path / "report.html").read_text()
     again = acclimate.evaluate(
         tmp_path / "adaptive", tmp_path / "new.npz", scenarios="clean", shuffles=2

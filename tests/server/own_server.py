@@ -1,10 +1,13 @@
 """`acclimate serve` as a real process on loopback."""
 
+import json
 import os
 import re
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from io import BytesIO
 from urllib.parse import quote
 
@@ -38,6 +41,18 @@ class OwnServer:
         body = {"json" if isinstance(sample, dict) else "content": sample}
         headers = {"Idempotency-Key": key} if key else {}
         return self.http.post(f"{path(stream)}/{verb}", headers=headers, **body)
+
+    def send(self, pool, stream, file):
+        """Send an image file, or for `None` a delete, whole. Gives a future of the reply's JSON."""
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+        request = ("POST", f"{path(stream)}/predict", file) if file else ("DELETE", path(stream))
+        connection.request(*request)
+
+        def reply():
+            with closing(connection):
+                return json.loads(connection.getresponse().read() or "null")
+
+        return pool.submit(reply)
 
     def answer(self, *arguments, **options):
         return self.post(*arguments, **options).raise_for_status().json()

@@ -7,6 +7,7 @@ from importlib.metadata import distribution
 from io import BytesIO
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -103,13 +104,13 @@ def test_a_table(start, guide, tmp_path):
 @given(st.integers(5, 120), st.integers(5, 120), st.booleans(), st.booleans(), st.booleans())
 def test_the_guide_prepares_any_image_to_the_bit(guide, height, width, grey, to_grey, cropped):
     ours = ImagePreprocessor(1 if to_grey else 3, 8, 8 if cropped else 10, 9 if cropped else None)
-    how = {name: getattr(ours, name) for name in ours.__struct_fields__}
+    how = msgspec.to_builtins(ours)
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
     pixels = pixels[..., 0] if grey else pixels
     expected = ours.sample(png(pixels))
     np.testing.assert_array_equal(guide["photo"](BytesIO(png(pixels)), how), expected)
     if max(height, width) < 6 * 8:
-        np.testing.assert_array_equal(guide["prepare"](pixels, how | {"kind": "image"}), expected)
+        np.testing.assert_array_equal(guide["prepare"](pixels, how), expected)
 
 
 def installed_by(requirement):

@@ -124,8 +124,7 @@ def test_overload_gets_429_and_shutdown_answers_the_rest_in_order(start, model, 
     with stalled():
         sent = []
         for n in range(5):
-            request = (server.http.delete, path("a")) if n == 2 else (server.answer, "a", X[n])
-            sent.append(pool.submit(*request))
+            sent.append(server.send(pool, "a", None if n == 2 else png(X[n])))
             wait_until(lambda: server.metric("queue") == len(sent))
         refused = server.post("a", X[0])
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
@@ -140,8 +139,8 @@ def test_overload_gets_429_and_shutdown_answers_the_rest_in_order(start, model, 
 def test_large_images_hold_up_only_their_own_stream(start, model, pool):
     server, large = start(), png(np.zeros((7000, 7000, 3), np.uint8))
     sent = []
-    for request in [(server.answer, "a", large)] * 3 + [(server.answer, "a", X[0])]:
-        sent.append(pool.submit(*request))
+    for file in large, large, large, png(X[0]):
+        sent.append(server.send(pool, "a", file))
         wait_until(lambda: server.metric("queue") + sum(s.done() for s in sent) >= len(sent))
     for small in X[1], png(np.zeros((600, 800), np.uint8)):
         server.answer("b", small)
