@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import quote
 
 import numpy as np
 
@@ -35,9 +36,9 @@ class Measured:
     seconds: float = 0
     cpu: float = 0
 
-    def measure(self, bodies, streams, seconds, keyed):
+    def measure(self, bodies, streams, seconds, **options):
         before = self.cpu_so_far()
-        self.latencies += load(self.port, bodies, streams, seconds, CONNECTIONS, keyed)
+        self.latencies += load(self.port, bodies, streams, seconds, CONNECTIONS, **options)
         self.seconds += seconds
         self.cpu += self.cpu_so_far() - before
 
@@ -94,20 +95,27 @@ def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):
         return "-m", "acclimate", "serve", folder, "--port", 0, "--state", state
 
     plans = {
-        "Empty FastAPI endpoint": ((RIVALS, "empty"), few, False),
-        "Plain FastAPI server": ((RIVALS, "plain", folder, work / "plain.db"), few, False),
-        f"Acclimate, {few:,} streams": (ours("few.db", few), few, False),
-        f"Acclimate, {many:,} streams": (ours("many.db", many), many, False),
-        f"Acclimate, {few:,} streams, idempotency keys": (ours("keys.db", few), few, True),
+        "Empty FastAPI endpoint": ((RIVALS, "empty"), few, {}),
+        "Plain FastAPI server": ((RIVALS, "plain", folder, work / "plain.db"), few, {}),
+        f"Acclimate, {few:,} streams": (ours("few.db", few), few, {}),
+        f"Acclimate, {many:,} streams": (ours("many.db", many), many, {}),
+        f"Acclimate, {few:,} streams, idempotency keys": (
+            ours("keys.db", few),
+            few,
+            {"keyed": True},
+        ),
     }
+    if model.learns:
+        learn = {"route": f"learn?label={quote(model.labels[0])}"}
+        plans[f"Acclimate, {few:,} streams, labels"] = ours("labels.db", few), few, learn
     stream_bytes = (work / "many.db").stat().st_size / many
     with ExitStack() as stack:
         servers = [Measured(*stack.enter_context(started(*plan[0]))) for plan in plans.values()]
         for _ in range(rounds):
             cache(work / "many.db")
-            for server, (_, streams, keyed) in zip(servers, plans.values(), strict=True):
-                load(server.port, bodies, streams, seconds / 10, CONNECTIONS, keyed)  # to warm up
-                server.measure(bodies, streams, seconds, keyed)
+            for server, (_, streams, options) in zip(servers, plans.values(), strict=True):
+                load(server.port, bodies, streams, seconds / 10, CONNECTIONS, **options)  # warms up
+                server.measure(bodies, streams, seconds, **options)
         figures = [server.figures() for server in servers]
     with closing(sqlite3.connect(work / "keys.db")) as db:
         [(keys,)] = db.execute("SELECT count(*) FROM entries WHERE expires IS NOT NULL")
@@ -115,7 +123,7 @@ def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):
 
     cells = [[f"{v:,.0f}" if v >= 100 else f"{v:.1f}" for v in row.values()] for row in figures]
     print_table(["Server", *figures[0]], [[n, *row] for n, row in zip(plans, cells, strict=True)])
-    empty, plain, small, large, _ = (row["Requests/s"] for row in figures)
+    empty, plain, small, large, _, *labels = (row["Requests/s"] for row in figures)
     targets = [
         ("Rate over the plain server's", small / plain, "at least 3"),
         ("Rate over the empty endpoint's", small / empty, "at least 0.25"),
@@ -123,6 +131,7 @@ def main(folder, work, few=10_000, many=1_000_000, rounds=4, seconds=3.5):
         (f"Rate with {many:,} streams over that with {few:,}", large / small, "at least 0.8"),
         (f"Peak MB with {many:,} streams", figures[3]["Peak MB"], "under 500"),
         (f"Seconds until ready, with {many:,} streams", servers[3].ready, "under 2"),
+        *(("A label's time over a prediction's", small / rate, "at most 1.5") for rate in labels),
         ("SQLite kB a stream", stream_bytes / 1000, ""),
         ("SQLite kB an idempotency key", key_bytes / 1000, ""),
     ]

@@ -11,7 +11,7 @@ import uvloop
 CONNECTIONS = 64
 LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 HEAD = (
-    b"POST /v1/streams/user-%07d/predict HTTP/1.1\r\nhost: localhost\r\n"
+    b"POST /v1/streams/user-%07d/%s HTTP/1.1\r\nhost: localhost\r\n"
     b"content-type: application/json\r\ncontent-length: %d\r\n%s\r\n"
 )
 
@@ -51,13 +51,13 @@ class Client(asyncio.Protocol):
             self.done.set_exception(error or ConnectionError("the server hung up"))
 
 
-def load(port, bodies, streams, seconds, connections, keyed=False, requests=inf):
+def load(port, bodies, streams, seconds, connections, keyed=False, requests=inf, route="predict"):
     """The latencies of up to `requests` answered within `seconds`, each to a random stream."""
 
     def request():
         body = random.choice(bodies)
         key = b"idempotency-key: %x\r\n" % random.getrandbits(128) if keyed else b""
-        return HEAD % (random.randrange(streams), len(body), key) + body
+        return HEAD % (random.randrange(streams), route.encode(), len(body), key) + body
 
     async def run():
         latencies, until = [], perf_counter() + seconds
