@@ -14,6 +14,7 @@ from acclimate.errors import (
 
 if TYPE_CHECKING:
     from acclimate.data import Dataset, read
+    from acclimate.estimator import AdaptiveClassifier
     from acclimate.evaluation import Evaluation, evaluate
     from acclimate.model import Model, load
     from acclimate.runtime import Prediction, Predictions, Streams
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AcclimateError",
+    "AdaptiveClassifier",
     "Assessment",
     "DataError",
     "Dataset",
@@ -46,6 +48,7 @@ __all__ = [
 _HOMES = {
     "Dataset": "data",
     "read": "data",
+    "AdaptiveClassifier": "estimator",
     "Evaluation": "evaluation",
     "evaluate": "evaluation",
     "Assessment": "training.assessment",
