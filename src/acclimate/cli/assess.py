@@ -21,7 +21,7 @@ def assess(
     seed: options.Seed = 0,
     steps: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="Steps of each training. [default: by the data's size]"),
+        Option(metavar="N", min=1, help="Steps of each network. [default: by the data's size]"),
     ] = None,
     augment: options.Augment = True,
     backbone: options.Backbone = None,

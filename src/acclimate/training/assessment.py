@@ -1,54 +1,71 @@
 """The answer to "does adapting help me?", and the one rule that gives it."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, cast
 
 import msgspec
 import numpy as np
 
-from acclimate.evaluation import Gain, Score, paired_gain, worst_tenth
-from acclimate.messages import natural_sorted, printable
-from acclimate.training.cross_validation import (
-    ADAPTIVE,
-    CUMSUM,
-    NORMALISED,
-    OPENING,
-    STATIC,
-    SWAPPED,
-    HeldOut,
-)
+from acclimate.data.samples import Samples
+from acclimate.evaluation import Gain, Score, score_folds, summary
+from acclimate.evaluation.scenarios import EPISODE
+from acclimate.messages import printable
+from acclimate.training.baselines import Swapped, with_donors
+from acclimate.training.config import TrainConfig
 
 LEVEL = 0.95
 TOLERATED_LOSS = 0.5  # points, in the file's own order
+LABELLED_SHARES = 0, 0.01, 0.1, 0.3, 1
 
-NAMES = {
-    ADAPTIVE: "adaptive",
-    STATIC: "static twin",
-    CUMSUM: "adaptive with u = 1",
-    NORMALISED: "per-stream normalisation",
-    SWAPPED: "another stream's context",
+METHODS = {
+    "blend": "what fit would ship",
+    "static": "the best blend that does not adapt",
+    "scores": "your own scores",
+    "trees": "static boosted trees",
+    "linear": "a static linear model",
+    "swapped": "the blend on another stream's context",
+    "uncertainty": "one adaptive network",
+    "cumsum": "that network with u = 1",
+    "normalised": "a network behind per-stream normalisation",
 }
 
 Verdict = Literal["helps", "hurts", "unclear"]
 
 
-class Entry(msgspec.Struct, frozen=True):
-    """One method's held-out accuracy, in percent."""
+class Fold(NamedTuple):
+    predictors: Mapping[str, Any]  # by method
+    held_out: Samples
 
+
+class Entry(Score, frozen=True, kw_only=True):
+    """One method's score on held-out streams, and the blend's leads over it."""
+
+    lead: Gain | None = None  # in points
+    log_loss_lead: Gain | None = None  # in nats saved
+
+
+class WithLabels(msgspec.Struct, frozen=True):
+    """The blend on whole streams, when shown a share of the labels, each after its own answer."""
+
+    labelled: float
     average: float
-    worst: float
-    worst_tenth: float
-    lead: Gain | None  # of the adaptive model over this method
-    per_stream: dict[str, float]
+    log_loss: float
 
 
 class Assessment(msgspec.Struct, frozen=True, kw_only=True):
-    """Gains are in percentage points over the static twin, averaged over held-out streams."""
+    """Gains are the blend's over the best static blend, averaged over held-out streams.
+
+    They are in percentage points, and those of the log loss in nats saved.
+    """
 
     verdict: Verdict
     reason: str
     gain: float
     interval: tuple[float, float]
+    log_loss_gain: float
+    log_loss_interval: tuple[float, float]
     level: float = LEVEL
     error_rate: float = round((1 - LEVEL) / 2, 6)  # of "helps", where streams do not differ
     order: Literal["time", "shuffled"]
@@ -56,6 +73,7 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     harmed: dict[str, float]  # the worst first
     break_even: int | None  # samples after which a new stream has made up for its start
     gain_by_position: list[float]
+    with_labels: list[WithLabels]
     methods: dict[str, Entry]
     folds: int
     steps: int
@@ -63,24 +81,29 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     augmented: bool
 
     def __repr__(self) -> str:
-        return f"<Assessment: {self.verdict}, {self.methods[STATIC].lead}>"
+        return f"<Assessment: {self.verdict}, {self.methods['static'].lead}>"
 
     def __str__(self) -> str:
-        streams = len(self.methods[STATIC].per_stream)
-        lines = [f"Verdict: {self.verdict}. {self.reason}", ""]
-        lines.append(
-            f"{'held-out accuracy, %':39}average   worst   lead of adaptive (95% interval)"
-        )
-        for name, entry in self.methods.items():
-            lead = entry.lead or ""
-            title = f"{NAMES[name]} ({name})"
-            lines.append(f"{title:39}{entry.average:7.2f}{entry.worst:8.2f}   {lead}".rstrip())
-        worst = [f"{printable(name)} ({gain:+.1f})" for name, gain in list(self.harmed.items())[:5]]
-        lines += [
-            "",
-            f"Streams harmed: {len(self.harmed)} of {streams}. {', '.join(worst)}".strip(),
+        blend, curve = self.methods["blend"], self.with_labels
+        leads = [
+            [name, str(entry.lead), f"{entry.log_loss_lead:.3f}"]
+            for name, entry in self.methods.items()
+            if entry.lead
         ]
-        return "\n".join([*lines, f"Break-even: {self.break_even_text}."])
+        bought = [
+            ["accuracy", *(f"{each.average:.2f}" for each in curve)],
+            ["log loss", *(f"{each.log_loss:.3f}" for each in curve)],
+        ]
+        worst = [f"{printable(name)} ({gain:+.1f})" for name, gain in list(self.harmed.items())[:5]]
+        parts = [
+            "\n".join([f"Verdict: {self.verdict}. {self.reason}", *summary.cautions(blend)]),
+            summary.comparison({f"{METHODS[k]} ({k})": each for k, each in self.methods.items()}),
+            summary.table(["the blend's lead (95% interval)", "points", "nats saved"], leads),
+            summary.table(["labels shown", *(f"{each.labelled:.0%}" for each in curve)], bought),
+            summary.details(blend),
+            f"Streams harmed: {len(self.harmed)} of {len(blend.per_stream)}. {', '.join(worst)}",
+        ]
+        return "\n\n".join(parts).rstrip() + f"\nBreak-even: {self.break_even_text}."
 
     @property
     def break_even_text(self) -> str:
@@ -95,78 +118,110 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """A self-contained report, also written to `path` if there is one."""
-        from acclimate.training.assessment_page import page
+        from acclimate.evaluation.report import render  # Matplotlib is slow to import
+        from acclimate.training import assessment_charts
 
-        return page(self, path)
+        values = {"result": self, "names": METHODS, "draw": assessment_charts}
+        title, package = "Does adapting help?", "acclimate.training"
+        return render(
+            "assessment.html", path, title=title, intro=self.reason, package=package, **values
+        )
 
 
-def judge(scores: HeldOut, *, folds: int, steps: int, augmented: bool) -> Assessment:
-    ours = scores.accuracy[ADAPTIVE]
-    leads = {
-        name: paired_gain(ours, theirs, level=LEVEL, seed=scores.seed)
-        for name, theirs in scores.accuracy.items()
-        if name != ADAPTIVE
-    }
-    in_order = scores.in_file_order
-    recorded = paired_gain(in_order[ADAPTIVE], in_order[STATIC]).mean if in_order else None
-    verdict, reason = verdict_for(leads[STATIC], leads[SWAPPED], recorded)
-    gains = {name: ours[name] - scores.accuracy[STATIC][name] for name in ours}
-    by_position = _by_position(scores.openings[ADAPTIVE]) - _by_position(scores.openings[STATIC])
+def judge(folds: Sequence[Fold], timed: bool, config: TrainConfig) -> Assessment:
+    seed, scenario = config.seed, "recorded" if timed else "clean"
+
+    def recorded(method: str, arrange: Callable[[Samples], Samples], labelled: float = 0) -> Score:
+        pairs = [(fold.predictors[method], arrange(fold.held_out)) for fold in folds]
+        return score_folds(pairs, "recorded", labelled=labelled, seed=seed)
+
+    methods = _entries(folds, scenario, seed)
+    blend, static, swapped = (methods[name] for name in ("blend", "static", "swapped"))
+    # From a fresh start and in the file's order: the usual scenario has given one of the two.
+    arrange = _cut if timed else lambda samples: samples
+    ours, theirs = (recorded(method, arrange) for method in ("blend", "static"))
+    in_file_order = None if timed else ours.average - theirs.average
+    ours, theirs = (ours, theirs) if timed else (blend, static)
+    by_position = np.subtract(ours.by_position.accuracy, theirs.by_position.accuracy)
     behind = np.flatnonzero(by_position.cumsum() < 0)
     break_even = int(behind[-1]) + 2 if len(behind) else 1
-    interval = leads[STATIC].interval
-    assert interval is not None  # there are at least two streams
+
+    arrange = (lambda samples: samples) if timed else lambda samples: _shuffled(samples, seed)
+    taught = {share: recorded("blend", arrange, share) for share in LABELLED_SHARES}
+    gains = {name: blend.per_stream[name] - each for name, each in static.per_stream.items()}
+    # Only the blend has no leads, and only a lone stream gives no interval.
+    points, nats, over_swapped = cast(
+        Any, (static.lead, static.log_loss_lead, swapped.log_loss_lead)
+    )
+    verdict, reason = verdict_for(nats, over_swapped, in_file_order)
     return Assessment(
         verdict=verdict,
-        reason=reason,
-        gain=leads[STATIC].mean,
-        interval=interval,
-        order="time" if scores.timed else "shuffled",
-        gain_in_file_order=recorded,
-        harmed={
-            name: gains[name] for name in sorted(gains, key=gains.__getitem__) if gains[name] < 0
-        },
+        reason=f"{reason} Accuracy changes by {points} points.",
+        gain=points.mean,
+        interval=points.interval,
+        log_loss_gain=nats.mean,
+        log_loss_interval=nats.interval,
+        order="time" if timed else "shuffled",
+        gain_in_file_order=in_file_order,
+        harmed={k: gains[k] for k in sorted(gains, key=gains.__getitem__) if gains[k] < 0},
         break_even=break_even if break_even <= len(by_position) else None,
         gain_by_position=by_position.tolist(),
-        methods={name: _entry(each, leads.get(name)) for name, each in scores.accuracy.items()},
-        folds=folds,
-        steps=steps,
-        seed=scores.seed,
-        augmented=augmented,
+        with_labels=[WithLabels(share, s.average, s.log_loss) for share, s in taught.items()],
+        methods=methods,
+        folds=len(folds),
+        steps=config.steps or 0,
+        seed=seed,
+        augmented=config.augment,
     )
 
 
 def verdict_for(
-    over_static: Gain, over_swapped: Gain, recorded: float | None
+    over_static: Gain, over_swapped: Gain, in_file_order: float | None
 ) -> tuple[Verdict, str]:
-    """Resampling streams cannot see the luck of two separate trainings. The swap can: it sets
-    one model against itself, and where streams do not differ either context is as good."""
-    gain = f"Adapting changes held-out accuracy by {over_static} points"
+    """From two leads in log loss, and one in points.
+
+    Resampling streams cannot see the luck of two separate fits, nor what a blend gains merely by
+    having more members. The swap can: it sets one model against itself, and where streams do not
+    differ either context is as good.
+    """
+    saved = f"On held-out streams, adapting saves {over_static:.3f} nats of log loss"
     if over_static.verdict == "behind":
-        return "hurts", f"{gain}."
+        return "hurts", f"{saved}, which is a loss."
     if over_static.verdict == "unclear":
-        return "unclear", f"{gain}, which {over_static.streams} streams cannot tell from none."
+        return "unclear", f"{saved}, which {over_static.streams} streams cannot tell from none."
     if over_swapped.verdict != "ahead":
-        return (
-            "unclear",
-            f"{gain}, but a stream's own context is not clearly better than another's.",
+        return "unclear", f"{saved}, but a stream's own context is not clearly the best for it."
+    if in_file_order is not None and in_file_order < -TOLERATED_LOSS:
+        return "unclear", f"{saved}, but costs {-in_file_order:.2f} points in the file's order."
+    return "helps", f"{saved}."
+
+
+def _entries(folds: Sequence[Fold], scenario: str, seed: int) -> dict[str, Entry]:
+    pairs = {
+        method: [(fold.predictors[method], fold.held_out) for fold in folds]
+        for method in folds[0].predictors
+    }
+    pairs["swapped"] = [
+        (Swapped(model, samples.x), with_donors(samples, seed)) for model, samples in pairs["blend"]
+    ]
+    blend = score_folds(pairs.pop("blend"), scenario, seed=seed)
+    entries = {"blend": Entry(**msgspec.structs.asdict(blend))}
+    for method in filter(pairs.__contains__, METHODS):
+        rival = score_folds(pairs[method], scenario, seed=seed)
+        leads = blend.versus(rival, level=LEVEL, seed=seed)
+        entries[method] = Entry(
+            **msgspec.structs.asdict(rival), lead=leads.gain, log_loss_lead=leads.log_loss_gain
         )
-    if recorded is not None and recorded < -TOLERATED_LOSS:
-        return "unclear", f"{gain} on shuffled streams, but by {recorded:+.2f} in the file's order."
-    return "helps", f"{gain}."
+    return entries
 
 
-def _entry(per_stream: dict[str, float], lead: Gain | None) -> Entry:
-    values = list(per_stream.values())
-    ordered = {name: per_stream[name] for name in natural_sorted(per_stream)}
-    return Entry(float(np.mean(values)), min(values), worst_tenth(values), lead, ordered)
+def _cut(samples: Samples) -> Samples:
+    """Each episode's worth of samples as a stream of its own."""
+    streams = samples.rows_by_stream.values()
+    pieces = (rows[k : k + EPISODE] for rows in streams for k in range(0, len(rows), EPISODE))
+    return replace(samples, rows_by_stream={str(rows[0]): rows for rows in pieces})
 
 
-def _by_position(scores: list[Score]) -> np.ndarray[Any, Any]:
-    """Accuracy at each early position, each fold counting by its samples there."""
-    right, count = np.zeros((2, OPENING))
-    for curve in (each.by_position for each in scores):
-        at = np.array(curve.position) - 1
-        right[at] += np.multiply(curve.accuracy, curve.samples)
-        count[at] += curve.samples
-    return right[count > 0] / count[count > 0]
+def _shuffled(samples: Samples, seed: int) -> Samples:
+    rng, streams = np.random.default_rng(seed), samples.rows_by_stream.items()
+    return replace(samples, rows_by_stream={name: rng.permutation(rows) for name, rows in streams})

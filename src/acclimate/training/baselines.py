@@ -1,4 +1,4 @@
-"""A control: the adaptive model on another stream's context."""
+"""What `assess` scores beside fitted models: the user's own scores, and a swapped context."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,31 +6,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.samples import Samples
+from acclimate.data.samples import Ints, Samples
 from acclimate.model import Model
 from acclimate.model.model import Floats
 
 
 @dataclass(frozen=True)
+class GivenScores:
+    """Answers with the log-probabilities that end each row, as they are."""
+
+    classes: int
+    looks_ahead = False
+
+    def predict_episodes(self, x: Floats) -> tuple[Floats, Floats]:
+        return np.exp(x[..., -self.classes :]), np.zeros(x.shape[:2], np.float32)
+
+
 class Swapped:
     """Answers each stream from the context that another stream has built by then.
 
     Its samples are pairs of rows of `x`: the one to answer, and the one to adapt to.
     """
 
-    model: Model
-    x: NDArray[Any]
-    looks_ahead = False
+    def __init__(self, model: Model, x: NDArray[Any]) -> None:
+        self.model, self.x, self.state_size = model, x, model.state_size
 
-    def predict_episodes(self, x: NDArray[Any]) -> tuple[Floats, Floats]:
-        episodes, length, _ = x.shape
-        state = np.zeros((episodes, self.model.state_size), np.float32)
-        probabilities = np.empty((episodes, length, len(self.model.labels)), np.float32)
-        weights = np.empty((episodes, length), np.float32)
-        for k in range(length):
-            probabilities[:, k], *_ = self.model.step(state, self.x[x[:, k, 0]])
-            _, weights[:, k], state = self.model.step(state, self.x[x[:, k, 1]])
-        return probabilities, weights
+    def step(self, state: Floats, x: Ints) -> tuple[Floats, Floats, Floats]:
+        probabilities, *_ = self.model.step(state, self.x[x[:, 0]])
+        _, weights, state = self.model.step(state, self.x[x[:, 1]])
+        return probabilities, weights, state
 
 
 def with_donors(samples: Samples, seed: int) -> Samples:
@@ -40,6 +44,7 @@ def with_donors(samples: Samples, seed: int) -> Samples:
     pairs = np.arange(len(samples.x)).repeat(2).reshape(-1, 2)
     for k, rows in enumerate(streams):
         donor = streams[k - 1]
-        # Started anywhere, since streams that follow one script would give each other's labels.
-        pairs[rows, 1] = np.resize(np.roll(donor, rng.integers(len(donor))), len(rows))
+        # Far out of step, since streams that follow one script would give each other's labels.
+        offset = round(len(donor) * rng.uniform(0.25, 0.75))
+        pairs[rows, 1] = np.resize(np.roll(donor, offset), len(rows))
     return replace(samples, x=pairs)
