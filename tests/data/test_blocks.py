@@ -24,7 +24,8 @@ def tiny_blocks(monkeypatch):
     for module in arrays, arrow, delimited:
         monkeypatch.setattr(module, "block_rows", lambda columns: 3)
     monkeypatch.setattr(delimited, "PARSED_BYTES", 100)
-    monkeypatch.setattr(scratch, "HELD_BYTES", 50)
+    for module in scratch, arrays:
+        monkeypatch.setattr(module, "HELD_BYTES", 50)
     monkeypatch.setattr(scratch, "MAPPED_BYTES", 200)
 
 
@@ -146,9 +147,9 @@ def test_windows_span_blocks(tmp_path):
 def test_an_unpacked_xz_file_has_no_name_for_a_kill_to_leave_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (tmp_path / "a.csv.xz").write_bytes(lzma.compress(b"stream,v\n" + b"a,1\n" * 99))
-    with open_table(tmp_path / "a.csv.xz", "stream") as opened:
-        assert opened.counts("v") == {"1": 99}
-        assert [path.name for path in tmp_path.iterdir()] == ["a.csv.xz"]
+    opened = open_table(tmp_path / "a.csv.xz", "stream")
+    assert opened.counts("v") == {"1": 99}
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv.xz"]
 
 
 @linux

@@ -140,6 +140,8 @@ def test_embeddings_in_a_column(tmp_path):
     for source in data, frame, tmp_path / "a.csv", SOURCES["vector"]:
         again = read_for(data.schema, source, labelled=True)
         np.testing.assert_array_equal(prepare_all(preprocessor, again), expected)
+    for name in "embedding", "":
+        assert fit_preprocessor(read({name: VECTORS, **IDS})).scaler == preprocessor.scaler
     np.testing.assert_array_equal(preprocessor.sample({"embedding": VECTORS[0]}), expected[0])
 
     cells = [[1.0, 2.0, 3.0], None, [1.0], [1.0, None, 3.0]]

@@ -112,6 +112,7 @@ def test_two_rows_that_are_only_swapped_in_that_night_are_put_in_order():
 def test_times_of_day_run_on_over_days_unless_the_rows_are_in_no_order():
     hours = [f"{hour}:00" for hour in range(9, 17)]
     assert order(read(log(hours * 3), time="t")) == list(range(24))
+    assert order(read(log(["8:00", "20:00"] * 3), time="t")) == list(range(6))
     shuffled = [5, 0, 7, 2, 4, 1, 6, 3]
     assert order(read(log([hours[k] for k in shuffled]), time="t")) == list(np.argsort(shuffled))
 

@@ -57,7 +57,9 @@ def _feature(table: Table, name: str, missing: Collection[str]) -> Column | str:
     if any(isinstance(cell, NESTED) for cell in head):
         return "its cells are not single values"
     texts = [text for text in map(as_text, head) if text.lower() not in missing]
-    if not declared and texts and sum(map(is_fraction, texts)) > len(texts) / 2:
+    if not declared and (
+        sum(map(is_fraction, texts)) > len(texts) / 2 or _has_fractions(table, name)
+    ):
         return Column(name, "number")  # fractions are measurements, never codes or ids
     if head and isinstance(head[0], date | time | timedelta | np.datetime64 | np.timedelta64):
         return DATES
@@ -79,6 +81,11 @@ def _feature(table: Table, name: str, missing: Collection[str]) -> Column | str:
     if not (many or declared) and len(cells) > 2 * FEW_LEVELS and words >= WORDS_OF_TEXT:
         return FREE_TEXT
     return ID_LIKE if many else Column(name, "category")
+
+
+def _has_fractions(table: Table, name: str) -> bool:
+    plain = next(table.blocks([name])).plain(name)
+    return plain is not None and plain.dtype.kind == "f" and bool(np.any(np.modf(plain)[0] > 0))
 
 
 def _holds_numbers(cells: Sequence[Any], counts: Mapping[Any, int], rows: int) -> bool:

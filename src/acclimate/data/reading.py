@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec import structs
 
 from acclimate.data.cells import as_text, matching
@@ -80,20 +79,20 @@ def read(
         labelled=True, strict=True, training=True, time_format=time_format, decimal=decimal
     )
     stream = "stream" if stream is None else as_text(stream)
-    with open_table(source, stream, encoding, hold=True) as table:
-        schema = _with_roles(table, schema, label, stream, _texts(time))
-        schema = structs.replace(schema, window=window, gap=gap and float(gap))
-        _check_options(schema, options)
-        roles = {schema.label, schema.stream, *schema.time_columns}
-        _ignore(table, roles, _texts(ignore))
-        if next(table.blocks([schema.stream]), None) is None:
-            raise table.empty()
-        names = [name for name in table.names if name not in roles and name not in table.left_out]
-        schema = _with_kind(table, schema, names)
-        if scores is not None:
-            schema, names = with_scores(table, schema, scores, names)
-        modality = modalities()[schema.kind]
-        return _of_classes(modality.read(table, modality.infer(table, schema, names), options))
+    table = open_table(source, stream, encoding, hold=True)
+    schema = _with_roles(table, schema, label, stream, _texts(time))
+    schema = structs.replace(schema, window=window, gap=gap and float(gap))
+    _check_options(schema, options)
+    roles = {schema.label, schema.stream, *schema.time_columns}
+    _ignore(table, roles, _texts(ignore))
+    if next(table.blocks([schema.stream]), None) is None:
+        raise table.empty()
+    names = [name for name in table.names if name not in roles and name not in table.left_out]
+    schema = _with_kind(table, schema, names)
+    if scores is not None:
+        schema, names = with_scores(table, schema, scores, names)
+    modality = modalities()[schema.kind]
+    return _of_classes(modality.read(table, modality.infer(table, schema, names), options))
 
 
 def read_for(
@@ -122,8 +121,8 @@ def read_for(
         labelled=labelled, strict=labelled and strict, time_format=time_format, decimal=decimal
     )
     _check_options(schema, options)
-    with open_table(source, schema.stream, encoding) as table:
-        return _announced(modality.read(table, schema, options))
+    table = open_table(source, schema.stream, encoding)
+    return _announced(modality.read(table, schema, options))
 
 
 def times_of(schema: Schema, columns: Any, streams: Any = None) -> Floats | None:
@@ -139,9 +138,7 @@ def times_of(schema: Schema, columns: Any, streams: Any = None) -> Floats | None
     timeline = Timeline(table.names)
     for block in table.blocks(table.names):
         timeline.add(block)
-    codes = (
-        np.zeros(len(table.rows), np.int32) if streams is None else Codebook().codes(list(streams))
-    )
+    codes = Codebook().codes([0] * len(table.rows) if streams is None else list(streams))
     return timeline.times(table.source, schema, None, codes, {})[1]
 
 
@@ -218,30 +215,21 @@ def _ignore(table: Table, roles: set[str], names: Iterable[str]) -> None:
 
 def _with_kind(table: Table, schema: Schema, names: list[str]) -> Schema:
     """The samples are `x`, or else the cells of one column, or else the rows."""
-    known, column = modalities(), None
-    if table.x is not None:
-        kinds = [
-            kind
-            for kind in known
-            if 0 not in table.x.shape[1:] and known[kind].holds_array(table.x)
-        ]
-        if not kinds:
+    known, x, column = modalities(), table.x, None
+    if x is not None:
+        kind = next((k for k in known if 0 not in x.shape[1:] and known[k].holds_array(x)), "")
+        if not kind:
             forms = "; ".join(filter(None, (each.array_form for each in known.values())))
-            raise DataError(
-                f"{table.source}: x is {table.x.dtype} of shape {table.x.shape}. {forms}"
-            )
+            raise DataError(f"{table.source}: x is {x.dtype} of shape {x.shape}. {forms}")
     elif found := sample_column(table, names):
-        column, *kinds = found
+        column, kind = found
     else:
         return structs.replace(schema, kind=next(k for k in known if known[k].holds_rows(schema)))
     if schema.window:
-        raise SettingError(
-            f"--window cuts a log of rows, but {table.source} holds whole {kinds[0]}s"
-        )
-    table.left_out |= {
-        n: f"the samples are in {quoted(column or 'x')}" for n in names if n != column
-    }
-    return structs.replace(schema, kind=kinds[0], source_column=column)
+        raise SettingError(f"--window cuts a log of rows, but {table.source} holds whole {kind}s")
+    elsewhere = f"the samples are in {quoted('x' if column is None else column)}"
+    table.left_out |= {name: elsewhere for name in names if name != column}
+    return structs.replace(schema, kind=kind, source_column=column)
 
 
 def _checked(schema: Schema, data: Dataset, labelled: bool) -> Dataset:

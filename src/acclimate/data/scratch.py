@@ -2,11 +2,13 @@
 
 import math
 import mmap
+import os
 import tempfile
 import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -39,6 +41,11 @@ class Scratch:
     def view(self) -> Any:
         """All the bytes. The pages that are read take memory until the view is dropped."""
         return self._held if self._file is None else mmap.mmap(self._file.fileno(), 0)
+
+    def read(self, start: int, end: int) -> bytes:
+        if self._file and hasattr(os, "pread"):  # a mapping takes a quarter of a small PNG's time
+            return os.pread(self._file.fileno(), end - start, start)
+        return bytes(self.view()[start:end])
 
     def copy(self, pieces: Iterable[bytes]) -> Path:
         """Hold these, under a path for libraries that need one."""
@@ -109,12 +116,12 @@ class Records:
     def __len__(self) -> int:
         return len(self._ends) - 1
 
-    def append(self, record: bytes) -> None:
-        self._scratch.write(record)
-        self._ends.append(self._ends[-1] + len(record))
+    def extend(self, records: list[bytes]) -> None:
+        self._scratch.write(b"".join(records))
+        self._ends.extend(accumulate(map(len, records), initial=self._ends.pop()))
 
     def __getitem__(self, position: int) -> bytes:
-        return bytes(self._scratch.view()[self._ends[position] : self._ends[position + 1]])
+        return self._scratch.read(self._ends[position], self._ends[position + 1])
 
 
 def on_disk(

@@ -40,7 +40,7 @@ class Timeline:
             both = [day and at and f"{day.removesuffix(' 00:00:00')} {at}" for day, at in pairs]
             block = Block({self.names[0]: np.array(both, object)}, block.rows)
         if self.names:  # only ever unpickled by the process that wrote it
-            self._blocks.append(pickle.dumps(block.only(self.names[0])))
+            self._blocks.extend([pickle.dumps(block.only(self.names[0]))])
             self._starts.append(self._starts[-1] + len(block))
 
     def __getitem__(self, positions: NDArray[Any]) -> NDArray[np.object_]:
@@ -71,7 +71,9 @@ class Timeline:
             elif plain is not None and not stamps and not parse:
                 own[:] = plain
             else:
-                convert = partial(_dated, parse) if parse else partial(_elapsed, block.decimal)
+                convert = (
+                    partial(_dated, parse, form) if parse else partial(_elapsed, block.decimal)
+                )
                 values, codes = block.convert(name, convert, np.nan)
                 own[:] = np.array(values, np.float64)[codes]
             block.blame(unusable := ~np.isfinite(own), name, "the time is missing or infinite")
@@ -131,14 +133,13 @@ def _elapsed(decimal: str, cell: Any) -> float:
     )
 
 
-def _dated(parse: Parser, cell: Any) -> float:
+def _dated(parse: Parser, form: str | None, cell: Any) -> float:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     if not (text := as_text(cell)):
         return np.nan
     typed = isinstance(cell, date | time | np.datetime64)  # so no format applies to it
     if (seconds := dates.seconds(text, "ymd") if typed else parse(text)) is None:
-        form = getattr(parse, "keywords", {}).get("form")
         how = f"as {form}" if form else "like the column's others"
         raise SampleError(f"{quoted(text)} is not a time written {how}; see {dates.TIME_FORMAT}")
     return seconds
@@ -156,7 +157,8 @@ def _follow_clock(times: Floats, streams: Codes) -> None:
         rows = order[ends[stream] - lengths[stream] : ends[stream]]
         rows = rows[~np.isnan(times[rows])]
         steps = np.diff(times[rows])
-        signs = np.sign((steps + DAY / 2) % DAY - DAY / 2 if undated else steps)
+        # Between times of day, a step is forward unless it is under 11 hours back.
+        signs = np.sign((steps + 11 * HOUR) % DAY - 11 * HOUR if undated else steps)
         if abs(signs.sum()) <= np.abs(signs).sum() / 3:
             continue  # its rows are in no order, so their times are all that there is to go by
         rows = rows if signs.sum() > 0 else rows[::-1]

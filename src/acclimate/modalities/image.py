@@ -231,6 +231,7 @@ class _Images:
         return {"path": np.array(self._paths, object)} if any(self._paths) else {}
 
     def add(self, block: Block) -> None:
+        files = []
         for cell in block.cells(self.names[0]):
             image, path = cell, cell if isinstance(cell, str | Path) else None
             if isinstance(cell, dict):
@@ -238,8 +239,9 @@ class _Images:
             path, encoded = str(path or "").strip(), image if isinstance(image, bytes) else b""
             if not encoded and (isinstance(image, bytes) or not path):
                 self._objects[len(self._paths)] = image
-            self._encoded.append(encoded)
+            files.append(encoded)
             self._paths.append(path)
+        self._encoded.extend(files)
 
     def __getitem__(self, positions: Indices) -> Iterator[Any]:
         # One at a time, since a batch of encoded photos can be far larger than its result.

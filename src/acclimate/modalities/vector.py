@@ -21,6 +21,7 @@ from acclimate.messages import quoted
 from acclimate.modalities.arrays import ArrayPreprocessor, fit_scaler
 from acclimate.modalities.base import checked_x, source_column
 
+VECTORS = 256  # converted at a time
 _LIST_TEXT = re.compile(r"\[[-+\d.eE\s]+(,[-+\d.eE\s]+)+\]")
 
 
@@ -39,7 +40,7 @@ class VectorPreprocessor(ArrayPreprocessor, frozen=True, tag="vector"):
 
     @classmethod
     def infer(cls, table: Table, schema: Schema, names: list[str]) -> Schema:
-        if not (name := schema.source_column):
+        if (name := schema.source_column) is None:
             return structs.replace(schema, shape=table.x.shape[1:])
         try:
             return structs.replace(schema, shape=_vector(*table.head(name, 1)).shape)
@@ -79,15 +80,18 @@ class _Vectors:
         self._rows = DiskArray(np.float32 if single else np.float64, schema.shape or ())
 
     def add(self, block: Block) -> None:
-        shape = self._rows.shape[1:]
-        vectors = np.zeros((len(block), *shape), self._rows.dtype)
-        with np.errstate(over="ignore"):  # what overflows is infinite, which preparing reports
-            for row, cell in enumerate(block.cells(self.names[0])):
-                try:
-                    vectors[row] = shaped(_vector(cell), shape)
-                except SampleError as error:
-                    block.fault(row, self.names[0], str(error))
-        self._rows.extend(vectors)
+        waiting = []
+        for row, cell in enumerate(block.cells(self.names[0])):
+            try:
+                vector = shaped(_vector(cell), self._rows.shape[1:])
+            except SampleError as error:
+                vector = np.zeros(self._rows.shape[1:])
+                block.fault(row, self.names[0], str(error))
+            waiting.append(vector)
+            if len(waiting) == VECTORS or row == len(block) - 1:
+                with np.errstate(over="ignore"):  # that is infinite, which preparing reports
+                    self._rows.extend(waiting)
+                waiting = []
 
     def __getitem__(self, positions: Indices) -> NDArray[Any]:
         return self._rows[positions]

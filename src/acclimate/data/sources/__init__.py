@@ -1,8 +1,7 @@
 """Opening each kind of source as a `Table`. A format's library is imported when it is needed."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,7 @@ SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 
-@contextmanager
-def open_table(
-    source: Any, key: str, encoding: str | None = None, hold: bool = False
-) -> Iterator[Table]:
+def open_table(source: Any, key: str, encoding: str | None = None, hold: bool = False) -> Table:
     """`key` names a column that must be there, which tells a header row from a title above it.
 
     With `hold`, a text file is parsed once and kept in memory.
@@ -31,7 +27,7 @@ def open_table(
         raise SettingError(f"{option('encoding')} needs a text file, such as a .csv")
     table = _open_file(path, key, encoding, hold) if path else _open_object(source)
     table.folder = path.absolute().parent if path else Path()
-    yield table
+    return table
 
 
 def holds_files(source: Any) -> bool:

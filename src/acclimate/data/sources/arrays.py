@@ -13,13 +13,22 @@ from numpy.typing import NDArray
 
 from acclimate.data.cells import as_text
 from acclimate.data.dataset import Indices
-from acclimate.data.scratch import DiskArray
+from acclimate.data.scratch import HELD_BYTES, DiskArray
 from acclimate.data.table import Block, Table, block_rows
 from acclimate.errors import DataError
 from acclimate.messages import printable
 
 # What zipfile and NumPy raise on a damaged file.
-DAMAGED = (BadZipFile, zlib.error, TokenError, ValueError, EOFError, OSError, RuntimeError)
+DAMAGED = (
+    BadZipFile,
+    zlib.error,
+    TokenError,
+    ValueError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    MemoryError,
+)
 
 
 class ArrayTable(Table):
@@ -36,18 +45,21 @@ class ArrayTable(Table):
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         count, step = len(self.rows), block_rows(len(names))
         for name in names:
-            if (shape := self._columns[name].shape) not in ((count,), (count, 1)):
+            shape = self._columns[name].shape
+            if shape[0] != count or (self.x is not None and shape[1:] not in ((), (1,))):
                 raise DataError(
                     f"{self.source}: {printable(name)} has shape {shape}; "
                     f"expected one value for each of the {count:,} samples"
                 )
         for start in range(0, count, step):
             rows = slice(start, start + step)
-            yield Block({n: self._columns[n][rows].reshape(-1) for n in names}, self.rows[rows])
+            yield Block(
+                {name: _cells(self._columns[name][rows]) for name in names}, self.rows[rows]
+            )
 
-    def head(self, name: str, count: int) -> list[Any]:
-        # An array of another shape does no harm beside `x`, so it is not looked into.
-        return [] if self.x is not None else super().head(name, count)
+
+def _cells(rows: NDArray[Any]) -> NDArray[Any]:
+    return rows.reshape(-1) if rows.size == len(rows) else np.fromiter(rows, object, len(rows))
 
 
 def from_mapping(source: str, arrays: Mapping[Any, Any]) -> Table:
@@ -63,14 +75,17 @@ def from_npz(source: str, path: Path) -> Table:
     arrays = {}
     try:
         with ZipFile(path) as archive:
-            for member in archive.namelist():
+            for member in archive.infolist():
                 with archive.open(member) as file:
-                    array = DiskArray.load(iter(partial(file.read, 1 << 20), b""))
-                arrays[member.removesuffix(".npy")] = array if array.shape else array[()]
+                    arrays[member.filename.removesuffix(".npy")] = (
+                        np.lib.format.read_array(file, allow_pickle=False)
+                        if member.file_size <= HELD_BYTES
+                        else DiskArray.load(iter(partial(file.read, 1 << 20), b""))
+                    )
     except DAMAGED as error:
         cause = printable(str(error))
-        if "Python objects" in cause:
-            cause = f"{printable(member)} holds pickled objects; save text as .astype(str)"
+        if "object" in cause.lower():
+            cause = f"{printable(member.filename)} holds pickled objects; save text as .astype(str)"
         raise DataError(f"{source} is not a readable .npz file: {cause}") from None
     return from_mapping(source, arrays)
 
@@ -99,7 +114,7 @@ def columns_of(frame: Any, names: Iterable[Any]) -> list[tuple[Any, Any]]:
 
 def as_column(cells: Any) -> Any:
     if isinstance(cells, DiskArray):
-        return cells
+        return cells if cells.shape else cells.mapped().reshape(1)
     if hasattr(cells, "iloc") and cells.ndim == 1:
         return from_series(cells)
     if not isinstance(cells, list | tuple):

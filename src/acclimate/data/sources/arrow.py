@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -94,8 +95,9 @@ class ParquetTable(Table):
 
     def __init__(self, source: str, root: Path, files: list[Path]) -> None:
         self._files = {file: _partition(file.relative_to(root).parts[:-1]) for file in files}
-        with _open(files[0]) as first:
-            schema = first.schema_arrow
+        self._open = lru_cache(1)(_open)  # inference goes through each column on its own
+        with _explained(files[0]):
+            schema = self._open(files[0])[0].schema_arrow
         names = list(map(as_text, schema.names))
         super().__init__(source, names + [n for n in self._files[files[0]] if n not in names])
         self.categorical = _dictionaries(schema)
@@ -103,10 +105,10 @@ class ParquetTable(Table):
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         start = 1
         for path, partition in self._files.items():
-            with _open(path) as file:
-                fields = {as_text(field.name): field for field in file.schema_arrow}
-                if lacking := set(names) - fields.keys() - partition.keys():
-                    raise DataError(f"{printable(str(path))} has no column {quoted(min(lacking))}")
+            with _explained(path):
+                file, fields = self._open(path)
+                if lacking := [n for n in names if n not in fields and n not in partition]:
+                    raise DataError(f"{printable(str(path))} has no column {quoted(lacking[0])}")
                 stored = {name: fields[name].name for name in names if name in fields}
                 size = _batch_rows([fields[name] for name in stored])
                 for batch in file.iter_batches(size, None, list(stored.values()), False):
@@ -120,20 +122,20 @@ def characters(texts: Any) -> Any:
     return np.frombuffer(texts.buffers()[2] or b"", np.int8)
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[Any]:
+def _open(path: Path) -> tuple[Any, dict[str, Any]]:
     from pyarrow.parquet import ParquetFile
 
+    # Without these settings a whole row group is held in memory.
+    file = ParquetFile(pa.OSFile(os.fsencode(path)), buffer_size=1 << 16, pre_buffer=False)
+    return file, {as_text(field.name): field for field in file.schema_arrow}
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        # Without these settings a whole row group is held in memory.
-        with (
-            pa.OSFile(os.fsencode(path)) as raw,
-            ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False) as file,
-        ):
-            yield file
+        yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        cause = printable(f"{path} cannot be read as Parquet: {error}")
-        raise DataError(cause) from None
+        raise DataError(printable(f"{path} cannot be read as Parquet: {error}")) from None
 
 
 def _partition(folders: Sequence[str]) -> dict[str, str]:
@@ -146,11 +148,10 @@ def _dictionaries(schema: Any) -> list[str]:
 
 
 def _batch_rows(fields: Any) -> int:
-    kinds = [getattr(field.type, "storage_type", field.type) for field in fields]
-    large = any(
-        types.is_nested(kind) or str(kind).endswith(("binary", "binary_view")) for kind in kinds
-    )
-    return 4 * FEW_ROWS if large else block_rows(len(kinds))
+    kinds = " ".join(str(field.type) for field in fields)
+    if "binary" in kinds:
+        return FEW_ROWS
+    return 8 * FEW_ROWS if "list" in kinds or "tensor" in kinds else block_rows(len(fields))
 
 
 def _ordinary(column: Any) -> Any:
