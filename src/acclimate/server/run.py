@@ -51,6 +51,7 @@ def _run(app: ASGIApp, streams: Streams, host: str, listener: socket.socket) -> 
         timeout_keep_alive=75,  # above a load balancer's usual 60, or it would reuse closed ones
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client gets the cause
     # Uvicorn raises the signal again once it has shut down; make that an ordinary return.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
