@@ -11,7 +11,7 @@ from acclimate.adapters.memory import ClassMemory, Evidence
 from acclimate.adapters.predictors import CANDIDATES
 from acclimate.nn import Step
 
-LEAST_LOG_PROBABILITY = -12.0  # so that no predictor has a veto
+LEAST_LOG_PROBABILITY = -10.0  # so that no predictor has a veto
 ENOUGH_LABELS = 5  # from which the class memory has its full strength with labels
 
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from acclimate.adapters.examples import Examples
 
-ITERATIONS = 60
+ITERATIONS = 100
 ABSENT = -30.0  # the logit of a class that has no examples
 
 
@@ -17,7 +17,7 @@ def fit_linear(examples: Examples, inverse_penalty: float) -> nn.Linear:
     coefficients, bias = np.zeros(layer.weight.shape), np.full(examples.classes, ABSENT)
     bias[seen := np.unique(labels)] = 0
     if len(seen) > 1:
-        model = LogisticRegression(C=inverse_penalty, max_iter=ITERATIONS, tol=1e-3)
+        model = LogisticRegression(C=inverse_penalty, max_iter=ITERATIONS, tol=3e-4)
         model.fit(inputs, labels, weights)
         rows = seen[-len(model.coef_) :]  # of two classes, it gives only the second's
         coefficients[rows], bias[rows] = model.coef_, model.intercept_

@@ -12,7 +12,8 @@ BATCH, LEARNING_RATE, WEIGHT_DECAY = 256, 0.01, 0.1
 
 
 def fit_perceptron(examples: Examples) -> nn.Sequential:
-    steps = max(100, round(3 * math.sqrt(len(examples.inputs))))
+    count = len(examples.inputs)
+    steps = max(min(50 + count // 4, 250), round(3 * math.sqrt(count)))
     return train(examples, hidden=128, noise=0.45, steps=steps)
 
 

@@ -18,7 +18,7 @@ def fit_weights(
 ) -> Tensor:
     """For N x P x K `logits`, the P weights from 0 to `largest` with the least log loss.
 
-    They are shrunk towards `prior`. Without a `largest`, their sum is almost free, and calibrates.
+    They are shrunk towards `prior`. Without a `largest`, their sum calibrates, and is shrunk towards 1.
     """
     if not importance.any():
         return prior
@@ -29,12 +29,12 @@ def fit_weights(
         answers = (offset + (weights[:, None] * logits).sum(1)).log_softmax(1)
         loss = -(importance.double() * answers[rows, labels]).sum()
         scale = 1 if largest else weights.sum()
-        distance = (weights - scale * prior).square().sum() + 0.1 * (scale - 1) ** 2
+        distance = (weights - scale * prior).square().sum() + (scale - 1) ** 2
         # The logarithm makes the shrinkage mean the same for easy data as for hard.
         total = (loss + 1e-3).log() + shrinkage * distance
         return total.item(), torch.autograd.grad(total, weights)[0].double().numpy()
 
     bounds = [(0, largest)] * len(prior)
     with torch.enable_grad():
-        best = minimize(objective, prior.double().numpy(), jac=True, bounds=bounds, tol=1e-4)
+        best = minimize(objective, prior.double().numpy(), jac=True, bounds=bounds, tol=1e-5)
     return torch.tensor(best.x, dtype=torch.float32)

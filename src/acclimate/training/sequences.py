@@ -14,7 +14,7 @@ from acclimate.evaluation.plan import owners, positions, starts
 LONGEST = 600  # every sum has settled by then
 TOGETHER = 256  # episodes in one step
 ENOUGH_ROWS, MOST_REPEATS = 5000, 4
-HARD_SHARE = 0.12  # of each hard order, beside the usual one's 1
+HARD_SHARE, TIMED_HARD_SHARE = 0.12, 0.03  # of each hard order, beside the usual one's 1
 LATE_SHARE, LATEST, NOISY_SHARE, WRONG_SHARE, REPEATED_SHARE = 0.2, 40, 0.2, 0.15, 0.1
 
 
@@ -66,13 +66,14 @@ def held_out_orders(
 
     segments = [each for rows in usual for each in np.array_split(rows, len(rows) // 70 + 1)]
     switching = np.concatenate([segments[k] for k in rng.permutation(len(segments))])
+    hard = TIMED_HARD_SHARE if timed else HARD_SHARE
     kinds = [
         (usual + [again(rows) for _ in range(repeats - 1) for rows in usual], 1 / repeats),
-        ([by_class(rows) for rows in usual], HARD_SHARE * (1 if timed else 2)),
-        (np.array_split(rng.permutation(everyone), count), HARD_SHARE * (1 if timed else 2)),
-        (np.array_split(switching, count), HARD_SHARE),
+        ([by_class(rows) for rows in usual], 2 * hard),
+        (np.array_split(rng.permutation(everyone), count), 2 * hard),
+        (np.array_split(switching, count), hard),
         # A file without times may still have an order, and one with times may come without it.
-        ([rng.permutation(rows) if timed else np.sort(rows) for rows in usual], HARD_SHARE),
+        ([rng.permutation(rows) if timed else np.sort(rows) for rows in usual], hard),
     ]
     episodes = [(rows, share) for kind, share in kinds for rows in kind]
     return Orders(
