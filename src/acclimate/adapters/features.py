@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from acclimate.nn.layers import sinh
+
 MARGIN = 0.75  # of a number's range in training; beyond that it is an outlier
 HEAVY_TAILED = 30  # kurtosis
 MOST_CORRELATED_CHANNELS = 16
@@ -68,16 +70,15 @@ class TableFeatures(Features):
 
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
         values, missing = x[:, : self.numeric], x[:, self.numeric : 2 * self.numeric]
-        if self.light_tailed.any():
-            grown = values.exp()  # PyTorch cannot export sinh
-            values = torch.where(self.light_tailed, (grown - 1 / grown) / 2, values)
+        if self.numeric:
+            values = torch.where(self.light_tailed.to(x.device), sinh(values), values)
         if self.scores:
             values = torch.cat([values, x[:, self.width - self.scores :]], dim=1)
             missing = functional.pad(missing, (0, self.scores))
         return values, 1 - missing
 
     def indicate(self, x: Tensor) -> list[Tensor]:
-        return [x.index_select(1, self.indicator_columns)] if self.indicators else []
+        return [x.index_select(1, self.indicator_columns.to(x.device))] if self.indicators else []
 
 
 class WindowFeatures(Features):
@@ -96,5 +97,6 @@ class WindowFeatures(Features):
         values = [torch.cat([mean, spread.log(), change.log()], dim=1).flatten(1)]
         if 1 < self.channels <= MOST_CORRELATED_CHANNELS:
             standard = (x - mean) / spread
-            values.append((standard @ standard.mT).flatten(1).index_select(1, self.pairs))
+            products = (standard @ standard.transpose(1, 2)).flatten(1)
+            values.append(products.index_select(1, self.pairs.to(x.device)))
         return torch.cat(values, dim=1), None

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from acclimate.modalities import Preprocessor, TablePreprocessor, WindowPreprocessor
 from acclimate.modalities.scaling import Scaler
 from acclimate.model.health import MISSING
+from acclimate.nn.layers import sinh
 
 MOST_COLUMNS = 128
 FARTHEST_ZERO = 1000  # spreads from the centre; beyond, float32 would lose the column's variation
@@ -63,7 +64,7 @@ class Columns(Signals):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = x if self.used is None else x.index_select(1, self.used)
-        return self.no_level.addmm(x, self.value), (_sinh(x @ self.scaled) - self.zero).abs()
+        return self.no_level.addmm(x, self.value), (sinh(x @ self.scaled) - self.zero).abs()
 
 
 class Channels(Signals):
@@ -80,7 +81,7 @@ class Channels(Signals):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         x = x[:, :MOST_COLUMNS] if self.too_many else x
-        return x.amax(2), (_sinh(x / self.knee) - self.zero).abs().mean(2)
+        return x.amax(2), (sinh(x / self.knee) - self.zero).abs().mean(2)
 
 
 class Distances(Signals):
@@ -111,18 +112,3 @@ def _zero(scaler: Scaler) -> Tensor:
     spread = np.array(scaler.spread)
     spreads = -np.array(scaler.centre) / np.where(spread > 0, spread, np.inf)
     return torch.tensor(spreads.clip(-FARTHEST_ZERO, FARTHEST_ZERO) / scaler.knee).float()
-
-
-class _Sinh(torch.autograd.Function):
-    """ONNX has this operator, and PyTorch's tracing exporter does not know it."""
-
-    @staticmethod
-    def forward(_: object, x: Tensor) -> Tensor:
-        return x.sinh()
-
-    @staticmethod
-    def symbolic(graph: torch.Graph, x: torch.Value) -> torch.Value:
-        return graph.op("Sinh", x).setType(x.type())  # type: ignore[attr-defined]
-
-
-_sinh = _Sinh.apply

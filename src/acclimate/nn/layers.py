@@ -71,3 +71,18 @@ def fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+class _Sinh(torch.autograd.Function):
+    """ONNX has this operator, and PyTorch's tracing exporter does not know it."""
+
+    @staticmethod
+    def forward(_: object, x: Tensor) -> Tensor:
+        return x.sinh()
+
+    @staticmethod
+    def symbolic(graph: torch.Graph, x: torch.Value) -> torch.Value:
+        return graph.op("Sinh", x).setType(x.type())  # type: ignore[attr-defined]
+
+
+sinh = _Sinh.apply

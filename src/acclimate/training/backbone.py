@@ -13,8 +13,8 @@ from torch.nn import functional
 from acclimate.data import Dataset
 from acclimate.errors import SettingError
 from acclimate.modalities import ImagePreprocessor
+from acclimate.training.distributed import is_main
 from acclimate.training.export import to_onnx
-from acclimate.training.launch import speaks
 
 Pooling = Callable[[Any], Tensor]
 
@@ -65,7 +65,7 @@ def _quiet(messages: Any) -> Iterator[None]:
     """The load report lists every weight of a classifier that is left out, like an error."""
     verbosity = messages.get_verbosity()
     messages.set_verbosity_error()
-    if not speaks():
+    if not is_main():
         messages.disable_progress_bar()
     try:
         yield

@@ -10,8 +10,10 @@ import numpy as np
 import onnx
 import safetensors.torch
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from acclimate.adapters.trees import Trees
 from acclimate.errors import ModelError
 from acclimate.model.model import STEP, WEIGHTS, open_graph
 
@@ -37,7 +39,8 @@ def model_parts(module: Any, examples: Tensor) -> dict[str, bytes]:
         extras = {"label": torch.arange(count) % 3 - 1, "adapt": (torch.arange(count) != 3).float()}
     with torch.no_grad():
         *_, state = step(torch.zeros(count, module.state_size), examples.flip(0), *extras.values())
-    inputs = {"state": state, "x": examples, **extras}
+    # A sample that is exactly its stream's last could differ from it by ONNX Runtime's rounding.
+    inputs = {"state": 1.01 * state, "x": examples, **extras}
     outputs = ["probabilities", "weight", "new_state"]
     weights = {name: value.contiguous().clone() for name, value in step.module.state_dict().items()}
     return {
@@ -76,16 +79,23 @@ def to_onnx(
         answers = [session.run(None, {k: v.numpy() for k, v in feed.items()}) for feed in feeds]
     except Exception as error:  # neither library has one base class for its errors
         raise ModelError(f"the networks cannot be exported to ONNX; {HINT}: {error}") from error
+    # Rounding can, rarely, carry one sample across a tree's threshold.
+    has_trees = any(isinstance(each, Trees) for each in module.modules())
     for feed, answer in zip(feeds, answers, strict=True):
         with torch.no_grad():
             expected = module(*(feed[k] if k in feed else defaults[k] for k in inputs))
         expected = expected if isinstance(expected, tuple) else (expected,)
         for name, ours, theirs in zip(outputs, expected, answer, strict=True):
-            if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3):
+            if ours.shape != theirs.shape or _rows_apart(ours, theirs) > has_trees:
                 raise ModelError(
                     f"the exported networks give another {name!r} than PyTorch; {HINT}"
                 )
     return graph
+
+
+def _rows_apart(ours: Tensor, theirs: NDArray[Any]) -> int:
+    close = np.isclose(ours, theirs, rtol=1e-3, atol=1e-3)
+    return int((~close).reshape(len(close), -1).any(1).sum())
 
 
 def _trace(

@@ -23,6 +23,7 @@ from acclimate.training.config import TrainConfig
 from acclimate.training.ensemble import EnsembleTrainer
 from acclimate.training.prepared import PreparedData, RowsByStream
 from acclimate.training.progress import progress
+from acclimate.training.scores import warn_if_in_sample
 from acclimate.training.selection import Selection
 from acclimate.training.shapes import steps_for
 from acclimate.training.trainer import METHODS, Trainer
@@ -85,6 +86,7 @@ def fit(
         shape = prepared.samples().x.shape[1:]
         config = replace(config, steps=steps_for(config, len(dataset), shape))
         _warn_of_overlap(prepared, checks)
+        warn_if_in_sample(prepared.samples(), prepared.preprocessor.score_count)
         if method == "auto":
             return _fit_blend(prepared, config, balanced, checks)
         return _fit_network(prepared, config, method, balanced, checks)

@@ -19,10 +19,10 @@ from acclimate.data.samples import Ints
 from acclimate.training.sequences import Orders, unroll, with_labels
 
 SHRINKAGE = 0.6  # over the number of streams
-STATIC_PRIOR = 1.0  # a static predictor's share of the prior, beside another's 1
+STATIC_PRIOR = 2.0  # a static predictor's share of the prior, beside another's 1
 LEAST_WEIGHT = 0.03
-READER_WIDTH, READER_NOISE, READER_STEPS = 24, 0.3, 250
-STRENGTH_PRIOR, STRENGTH_SHRINKAGE = (0.6, 0.9), 0.6
+READER_WIDTH, READER_NOISE, READER_STEPS = 24, 0.25, 250
+STRENGTH_PRIOR, STRENGTH_SHRINKAGE = (0.6, 0.9), 0.3
 
 
 class HeldOut(NamedTuple):
