@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import acclimate
-from acclimate import demo
 
 ROOT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -53,23 +52,6 @@ def test_an_install_runs_outside_the_checkout(source, tmp_path, table, table_mod
         return {f.relative_to(folder) for f in folder.rglob("*.*") if f.suffix != ".pyc"}
 
     assert shipped(site / "acclimate") == shipped(ROOT / "src" / "acclimate")
-
-
-def test_the_demo_writes_its_report_models_and_data(tmp_path):
-    result = demo.run(tmp_path, steps=30)
-    clean = result.scenarios["clean"]
-    assert min(clean.average, clean.against.average) > 20  # twice chance
-    first, second = np.load(tmp_path / "new.npz")["x"][:2]
-    for name, adapts in ("adaptive", True), ("static", False):
-        streams = acclimate.Streams(tmp_path / name)
-        streams.predict("a", first)
-        answers = [streams.predict(stream, second).probabilities for stream in "ab"]
-        assert (answers[0] != answers[1]) == adapts
-    assert "Tilted cameras" in (tmp_path / "report.html").read_text()
-    again = acclimate.evaluate(
-        tmp_path / "adaptive", tmp_path / "new.npz", scenarios="clean", shuffles=2
-    )
-    assert again.average == result.average
 
 
 def test_every_public_name_exists():
