@@ -25,7 +25,8 @@ SHIFTS, SHIFTED_SHARE = (0.5, 1.5), 0.1  # in units of the noise; tables of each
 def table(seed, shift):
     """4 to 16 streams of 8 to 120 rows; 2 to 5 classes, even or not; 2 to 8 columns."""
     rng = np.random.default_rng([seed, round(10 * shift)])
-    streams, classes, columns = rng.choice([4, 5, 6, 8, 16]), rng.integers(2, 6), rng.integers(2, 9)
+    streams = rng.choice([4, 4, 5, 5, 6, 8, 16])
+    classes, columns = rng.integers(2, 6), rng.integers(2, 9)
     sizes = rng.choice([15, 40, 80]) * rng.uniform(0.5, 1.5, streams)
     stream = np.arange(streams).repeat(sizes.round().astype(int))
     shares = rng.choice([1, 0.5, 0.15]) ** np.linspace(0, 1, classes)

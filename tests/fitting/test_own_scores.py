@@ -43,7 +43,7 @@ def scored_rows(seed, streams, concentration):
 
 @pytest.mark.parametrize(
     ("streams", "concentration", "most"),
-    [(12, 0.5, 0.85), (12, 1e6, 1.02)],
+    [(12, 0.5, 0.85), (4, 1e6, 1.02)],
     ids=["mixes differ", "nothing to add"],
 )
 def test_the_log_loss_as_a_share_of_the_scores_own(streams, concentration, most):
