@@ -18,7 +18,7 @@ def fit_weights(
 ) -> Tensor:
     """For N x P x K `logits`, the P weights from 0 to `largest` with the least log loss.
 
-    They are shrunk towards `prior`. Without a `largest`, their sum calibrates, and is shrunk towards 1.
+    They are shrunk towards `prior`. Without a `largest`, its shape and its sum count apart.
     """
     if not importance.any():
         return prior

@@ -1,9 +1,10 @@
 """What `fit` may put around any step."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from acclimate.adapters.blend import Blend
 from acclimate.nn import Step
 from acclimate.nn.health import Monitor
 
@@ -11,7 +12,7 @@ from acclimate.nn.health import Monitor
 class Balanced(nn.Module):
     """Answers as if all classes were equally common. The state is as without it."""
 
-    def __init__(self, inner: Blend | nn.Module, class_shares: Tensor) -> None:
+    def __init__(self, inner: Any, class_shares: Tensor) -> None:
         super().__init__()
         self.inner, self.factors = inner, nn.Buffer(1 / class_shares)
         self.state_size, self.learns = inner.state_size, getattr(inner, "learns", False)
@@ -27,7 +28,7 @@ class Monitored(nn.Module):
 
     learns = True
 
-    def __init__(self, inner: Blend | Balanced, monitor: Monitor, classes: int) -> None:
+    def __init__(self, inner: Any, monitor: Monitor, classes: int) -> None:
         super().__init__()
         self.inner, self.monitor = inner, monitor
         self.sizes = [monitor.state_size, inner.state_size]

@@ -106,7 +106,7 @@ def _fit_blend(
 
     blend = selection.assemble(ensemble, choice)
     step = Monitored(_balanced(blend, data) if balanced else blend, monitor, len(data.labels))
-    record = {
+    record: dict[str, Any] = {
         "seed": config.seed,
         "steps": config.steps,
         "augmented": config.augment and bool(ensemble.networks),

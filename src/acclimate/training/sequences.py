@@ -14,7 +14,7 @@ from acclimate.evaluation.plan import owners, positions, starts
 LONGEST = 600  # every sum has settled by then
 TOGETHER = 256  # episodes in one step
 ENOUGH_ROWS, MOST_REPEATS = 5000, 4
-HARD_SHARE, TIMED_HARD_SHARE = 0.12, 0.03  # of each hard order, beside the usual one's 1
+HARD_SHARE, TIMED_HARD_SHARE = 0.08, 0.01  # of each hard order, beside the usual one's 1
 LATE_SHARE, LATEST, NOISY_SHARE, WRONG_SHARE, REPEATED_SHARE = 0.2, 40, 0.2, 0.15, 0.1
 
 
@@ -58,7 +58,8 @@ def held_out_orders(
     count = len(usual)
 
     def again(rows: Ints) -> Ints:
-        return rows[rng.integers(len(rows) // 2 + 1) :] if timed else rng.permutation(rows)
+        """With few rows, more orders, and more ways for their labels to come."""
+        return rows if timed else rng.permutation(rows)
 
     def by_class(rows: Ints) -> Ints:
         rows = rng.permutation(rows)
@@ -92,14 +93,13 @@ def with_labels(
 
     `labels` and `wrong` have an entry for each step of `orders`.
     """
-    steps, episodes = len(labels), len(orders.lengths)
-    lengths = orders.lengths[: orders.usual]
+    steps, lengths = len(labels), orders.lengths[: orders.usual]
     step, episode, time = np.arange(lengths.sum()), owners(lengths), positions(lengths)
 
     def each(chance: float) -> NDArray[np.bool_]:
         return (rng.random(len(lengths)) < chance)[episode]
 
-    share = np.where(each(0.4), 1, np.geomspace(0.02, 0.5, len(lengths))[episode])
+    share = np.where(each(0.4), 1, rng.permutation(np.geomspace(0.02, 0.5, len(lengths)))[episode])
     shown = rng.random(len(step)) < share
     mistaken = each(NOISY_SHARE) & (rng.random(len(step)) < WRONG_SHARE)
     given = np.where(mistaken, rng.choice(labels, len(step)), labels[step])
@@ -107,7 +107,9 @@ def with_labels(
     late, asked_again = shown & (delay > 0), wrong[step] & (rng.random(len(step)) < REPEATED_SHARE)
     corrected = step[asked_again].repeat(rng.integers(1, 4, asked_again.sum()))
 
-    parts = [  # of steps, each with its label, whether it is answered, and its time
+    parts: list[
+        tuple[Any, ...]
+    ] = [  # of steps, each with its label, whether it is answered, and its time
         (step, np.where(shown & ~late, given, -1), True, time),
         (step[late], given[late], False, (time + delay + 0.1)[late]),
         (corrected, labels[corrected], False, time[corrected] + 0.2),
@@ -124,7 +126,7 @@ def with_labels(
         np.r_[np.full(steps, -1), label[order]],
         answered,
         np.r_[orders.lengths, np.bincount(episode[step[steps:]])],
-        np.repeat(orders.shares[:episodes], orders.lengths)[step] * answered,
+        np.repeat(orders.shares, orders.lengths)[step] * answered,
     )
 
 

@@ -62,14 +62,9 @@ def blend_weights(folds: Sequence[HeldOut], names: Sequence[str], allowed: Seque
 
     def fitted(members: Sequence[str]) -> Tensor:
         # With thin evidence, stay near the user's own model, or else near the static predictors.
-        prior = torch.tensor(
-            [
-                float(name == "scores")
-                if "scores" in members
-                else 1.0 * (STATIC_PRIOR if CANDIDATES[name].static else 1)
-                for name in members
-            ]
-        )
+        prior = torch.tensor([STATIC_PRIOR if CANDIDATES[n].static else 1.0 for n in members])
+        if "scores" in members:
+            prior = torch.tensor([float(name == "scores") for name in members])
         columns = [names.index(name) for name in members]
         own = fit_weights(
             answers[:, columns], labels, importance, prior=prior / prior.sum(), shrinkage=shrinkage

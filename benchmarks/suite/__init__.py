@@ -1,0 +1,1 @@
+"""Accuracy on a folder of real grouped data sets, beside hand-written rivals."""
