@@ -69,6 +69,12 @@ def test_errors_name_the_row_or_the_column(fitted, table):
         AdaptiveClassifier("site").fit(X, pd.Series(y))
 
 
-@parametrize_with_checks([AdaptiveClassifier(method="static", steps=8)])
+EXPECTED_FAILURES = {
+    "check_methods_sample_order_invariance": "an answer depends on the rows before it",
+    "check_methods_subset_invariance": "a subset gives a row another past",
+}
+
+
+@parametrize_with_checks([AdaptiveClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
