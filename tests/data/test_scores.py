@@ -38,6 +38,7 @@ def test_one_column_is_enough_for_two_labels_and_features_are_optional():
         (SCORES | {"p_2": [0, 0, 0]}, {}, "two scores for '2'"),
         (SCORES | {"p_1": [0, 70, 0]}, {}, "row 1.* column 'p_1': expected a probability"),
         (SCORES | {"x": np.ones((3, 2))}, {}, "needs a table"),
+        (SCORES | {"": np.ones((3, 2))}, {}, "needs a table"),
         (SCORES, {"window": 2}, "needs a table"),
     ],
 )

@@ -21,7 +21,7 @@ def with_scores(
     table: Table, roles: Schema, prefix: str, names: list[str]
 ) -> tuple[Schema, list[str]]:
     """The schema with each label's column, and the other `names`, which may be features."""
-    if roles.window or roles.source_column or table.x is not None:
+    if roles.window or roles.source_column is not None or table.x is not None:
         raise SettingError(f"{option('scores')} needs a table in which each row is a sample")
     counts: Counter[str] = Counter()
     for block in table.blocks([roles.label]):
