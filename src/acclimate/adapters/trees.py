@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from acclimate.adapters.examples import Examples
 
 CLASSES = 50  # every round grows a tree for each
+ZERO = np.float32(1e-35)  # LightGBM reads any input up to this size as 0
 
 
 def fit_trees(examples: Examples) -> "Trees":
@@ -89,7 +90,8 @@ class Trees(nn.Module):
 def _rounded_down(threshold: float) -> float:
     """To a float32 that every float32 input lies on the same side of."""
     nearest = np.float32(threshold)
-    return float(np.nextafter(nearest, -np.inf) if float(nearest) > threshold else nearest)
+    too_high = float(nearest) > threshold or nearest == -ZERO
+    return float(np.nextafter(nearest, -np.inf) if too_high else nearest)
 
 
 class _TreeEnsemble(torch.autograd.Function):
