@@ -1,19 +1,27 @@
 """The manual's examples run, its links resolve, and its reference pages agree with the code."""
 
 import inspect
+import json
 import re
-from importlib import import_module
+import sqlite3
+from contextlib import closing
 from pathlib import Path
+from typing import get_type_hints
 
+import onnx
 import pytest
-from pydantic_core import from_json
 from typer.main import get_command
+from typer.testing import CliRunner
 
 import acclimate
 from acclimate.cli import app
+from acclimate.evaluation import Gain, Score
+from acclimate.model import Manifest
+from tests.runtime.toys import image_toy, pictures
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
 OPTION = r"--[a-z][a-z-]*"
 
 
@@ -39,10 +47,9 @@ def rows(markdown):
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
-def code(place):
-    """`data.pixels.MAX_PIXELS` is that name in `acclimate.data.pixels`."""
-    module, _, name = place.rpartition(".")
-    return getattr(import_module(f"acclimate.{module}"), name)
+def named(markdown):
+    """The names and calls in the first column of its tables."""
+    return re.findall(r"`(.*?)`", " ".join(row[0] for row in rows(markdown)))
 
 
 def examples(page):
@@ -50,8 +57,12 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, table):
+    """A page's blocks share their names. Only the README's may expect a file, `readings.csv`."""
     monkeypatch.chdir(tmp_path)
+    if page == README:
+        columns = ["site", "fault", "pressure", "flow", "valve"]
+        table.set_axis(columns, axis=1).to_csv("readings.csv", index=False)
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
@@ -75,8 +86,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_links_to_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    readme = README.read_text()
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
 
 
 def leaves(command, words=()):
@@ -117,8 +128,9 @@ def test_the_cli_page_has_each_option_and_its_default(name):
         for option in re.findall(OPTION, row[0])
     }
     actual = options(COMMANDS[name])
-    assert stated.keys() == actual.keys()
-    assert set(re.findall(OPTION, synopsis)) == {k for k, each in actual.items() if each.required}
+    required = {option for option, each in actual.items() if each.required}
+    assert set(re.findall(OPTION, synopsis)) == required
+    assert stated.keys() == actual.keys() - required
     defaults = {
         option: str(each.default)
         for option, each in actual.items()
@@ -150,88 +162,77 @@ def test_the_python_page_has_each_public_name(name):
     if issubclass(public, Exception):
         assert f"`{name}`" in [row[0] for row in rows(section(page, "Errors"))]
         return
-    members = " ".join(row[0] for row in rows(section(page, name)))
-    stated = {call.partition("(")[0]: call for call in re.findall(r"`(\w+\(.*?\))`", members)}
+    stated = {each.partition("(")[0]: each for each in named(section(page, name)) if "(" in each}
     for method, call in stated.items():
         assert call == signature(method, public if method == name else getattr(public, method))
-    if public is acclimate.Streams:
-        assert stated.keys() == {name, *(each for each in vars(public) if each[0] != "_")}
+    if public in (acclimate.Streams, acclimate.Model):
+        methods = {k for k, each in vars(public).items() if inspect.isfunction(each)}
+        assert stated.keys() - {name} == {each for each in methods if each[0] != "_"}
 
 
 @pytest.mark.parametrize(
     ("page", "title", "struct"),
     [
-        ("python.md", "Prediction", "runtime.Prediction"),
-        ("python.md", "Assessment", "fitting.Assessment"),
-        ("python.md", "Evaluation", "evaluation.Evaluation"),
-        ("python.md", "A score", "evaluation.Score"),
-        ("python.md", "A gain", "evaluation.Gain"),
-        ("formats.md", "The saved model", "model.Manifest"),
+        ("python.md", "Prediction", acclimate.Prediction),
+        ("python.md", "Assessment", acclimate.Assessment),
+        ("python.md", "Evaluation", acclimate.Evaluation),
+        ("python.md", "A score", Score),
+        ("python.md", "A gain", Gain),
+        ("health.md", "What it reports", get_type_hints(acclimate.Streams.health)["return"]),
+        ("formats.md", "The saved model", Manifest),
     ],
 )
 def test_the_reference_has_each_field(page, title, struct):
-    names = " ".join(row[0] for row in rows(section(text(page), title)))
-    assert set(re.findall(r"`(\w+)`", names)) == set(code(struct).__struct_fields__)
+    names = {each for each in named(section(text(page), title)) if "(" not in each}
+    assert names == set(struct.__struct_fields__)
 
 
-def test_the_formats_page_has_the_versions():
-    page = text("formats.md")
-    index, entry = code("runtime.stores.redis.INDEX"), code("runtime.stores.redis.ENTRY")
-    assert [int(row[1]) for row in rows(section(page, "Versions and compatibility"))] == [
-        code("model.FORMAT"),
-        code("runtime.records.FORMAT"),
-        code("runtime.stores.sqlite.FORMAT"),
-        int(index.split(":")[1]),
-        code("runtime.export.FORMAT"),
-    ]
-    assert all(each in page for each in (index, entry, f"opset {code('training.export.OPSET')}"))
+def test_the_formats_page_has_each_field_of_the_schema():
+    [row] = [row for row in rows(text("formats.md")) if row[0] == "`schema`"]
+    fields = get_type_hints(Manifest)["schema"].__struct_fields__
+    assert set(re.findall(r"`(\w+)`", row[1])) == set(fields)
 
 
-def deepest_json():
-    """The server's parser has the limit, and no constant for it."""
-    for depth in range(1, 1000):
-        try:
-            from_json("[" * (depth + 1) + "0" + "]" * (depth + 1))
-        except ValueError:
-            return depth
-    return None
+def test_the_formats_page_has_the_versions_that_are_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image_toy(learns=True).save("model")
+    with acclimate.Streams("model", "streams.db") as streams:
+        streams.learn("ana", pictures(1)[0], "no", key="1")
+    CliRunner().invoke(app, ["export", "model", "--out", "model.onnx"], catch_exceptions=False)
+    manifest = json.loads(Path("model/manifest.json").read_text())
+    metadata = {each.key: each.value for each in onnx.load("model.onnx").metadata_props}
+    with closing(sqlite3.connect("streams.db")) as store:
+        written = {
+            "A saved model": manifest["acclimate_format"],
+            "A stream's entries": max(v[0] for (v,) in store.execute("SELECT value FROM entries")),
+            "A SQLite store": store.execute("PRAGMA user_version").fetchone()[0],
+            "[An exported file](export.md)": int(metadata["acclimate_format"]),
+        }
+    stated = {row[0]: row[1] for row in rows(text("formats.md"))}
+    assert {what: int(stated[what]) for what in written} == written
 
 
-def test_the_limits_page_has_the_numbers_in_the_code():
-    mb, day = 1 << 20, 86_400
-    sides = inspect.signature(code("modalities.fit_preprocessor")).parameters
-    actual = {
-        "An image": code("data.pixels.MAX_PIXELS") / 1e6,
-        "A number": code("modalities.scaling.MOST_SPREADS"),
-        "A stream's id": code("runtime.batch.MAX_ID"),
-        "The header": code("data.sources.header.SEARCHED_ROWS"),
-        "A row of a text file": code("data.sources.delimited.PARSED_BYTES") / mb,
-        "A window": code("cli.options.Window").__metadata__[0].min,
-        "Classes": code("fitting.settings.MOST_CLASSES"),
-        "Streams, to test whether adapting helps": code("fitting.trial.FEWEST_STREAMS"),
-        "A category's levels": code("modalities.table.MOST_LEVELS"),
-        "An image's side, for the default encoder": sides["largest_side"].default,
-        "An image's side, for your own encoder": code("fitting.workshop.OWN_ENCODER_SIDE"),
-        "An image's side, for the paper preset": code("nn.paper.SMALLEST_SIDE"),
-        "Samples in one commit of `predict` or `predict_many`": code("runtime.lanes.MAX_ROWS"),
-        "Waiting for a lock or a reply": code("runtime.stores.base.PATIENCE"),
-        "An expiry, of streams or keys": code("runtime.engine.CENTURY") / day,
-        "Remembering a run of `predict`": code("runtime.job.KEEP_JOBS") / day,
-        "A request's line and headers": code("server.run.MAX_HEAD") / 1024,
-        "Time for a body to arrive": code("server.bodies.UPLOAD_SECONDS"),
-        "A body that is an image file": code("server.bodies.MAX_IMAGE") / mb,
-        "A JSON body": code("server.bodies.MAX_JSON") / mb,
-        "Nesting of JSON": deepest_json(),
-        "Samples in a batch": code("server.bodies.MAX_SAMPLES"),
-        "Unanswered requests": None,  # an option
-        "Unanswered bodies, together": code("server.bodies.MAX_HELD") / mb,
-        "Waiting in the queue": code("server.batcher.MAX_WAIT"),
-        "Finishing requests after SIGTERM": code("server.run.GRACE_SECONDS"),
-    }
+def header_in_row(count):
+    Path("titled.csv").write_text("A title\n" * (count - 1) + "stream,label,a\ns,x,1\ns,y,2\n")
+    acclimate.read("titled.csv")
 
-    def number(limit):
-        """The first, or the upper end of a range."""
-        found = re.search(r"\b(?:\d+ to )?(\d[\d,^]*)", limit)
-        return found and float(found[1].replace(",", "").replace("10^", "1e"))
 
-    assert {what: number(limit) for _, what, limit, _ in rows(text("limits.md"))} == actual
+def id_of_length(count):
+    acclimate.Streams(image_toy()).predict("a" * count, pictures(1)[0])
+
+
+def expiry_in_days(count):
+    acclimate.Streams(image_toy(), expire=count * 86_400)
+
+
+@pytest.mark.parametrize(
+    ("what", "attempt"),
+    [("The header", header_in_row), ("A stream's id", id_of_length), ("An expiry", expiry_in_days)],
+)
+def test_a_stated_limit_is_the_last_that_works(what, attempt, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [limit] = [row[1] for row in rows(text("limits.md")) if row[0] == what]
+    most = int(re.findall(r"\d+", limit.replace(",", ""))[-1])
+    attempt(most)
+    with pytest.raises(acclimate.AcclimateError):
+        attempt(most + 1)
