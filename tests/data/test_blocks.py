@@ -156,7 +156,7 @@ def test_an_unpacked_xz_file_has_no_name_for_a_kill_to_leave_behind(tmp_path, mo
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.xz", "a.parquet"])
 def test_a_full_temporary_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch, table, name):
     getattr(table, "to_csv" if "csv" in name else "to_parquet")(tmp_path / name, index=False)
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: open("/dev/full", "rb+"))  # noqa: PTH123, SIM115
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "rb+"))  # noqa: PTH123, SIM115
     with pytest.raises(AcclimateError, match=r"^cannot write a temporary.*No space.*TMPDIR"):
         read(tmp_path / name)
     gc.collect()  # closing the file must not fail a second time

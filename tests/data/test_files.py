@@ -16,6 +16,7 @@ import pytest
 
 from acclimate import DataError, SettingError, read
 from acclimate.data import read_for
+from acclimate.data.sources import open_table
 from acclimate.modalities import fit_preprocessor, prepare_all
 
 CLEAN = "stream,label,v\nKöln,ok,1.5\nKöln,leak,2\nBonn,ok,3\n"
@@ -89,7 +90,7 @@ def test_a_cut_last_line_is_left_out_and_counted(saved):
             read(saved(CLEAN + rest))
 
 
-@pytest.mark.parametrize(("encoding", "row"), [("cp1252", 2), ("utf-16", 1), ("utf-16-le", 1)])
+@pytest.mark.parametrize(("encoding", "row"), [("cp1252", 2), ("utf-16", 1), ("utf-16-le", 2)])
 def test_another_encoding_is_named_or_given(saved, encoding, row):
     content = CLEAN.encode(encoding)
     for path in saved(content), saved(gzip.compress(content), "a.csv.gz"):
@@ -98,6 +99,22 @@ def test_another_encoding_is_named_or_given(saved, encoding, row):
         assert list(read(path, encoding=encoding).names) == ["Köln", "Bonn"]
     with pytest.raises(SettingError, match="no encoding 'rot13'"):
         read(path, encoding="rot13")
+
+
+def test_utf_16_of_plain_letters_is_named(saved):
+    with pytest.raises(DataError, match="row 1 is not UTF-8"):
+        read(saved(CLEAN.replace("ö", "o").encode("utf-16-le")))
+
+
+def test_a_log_that_is_still_being_written_is_read_as_it_was_opened(saved):
+    table = open_table(saved(CLEAN), "stream")
+    saved(CLEAN + "Bonn,ok,4\nBonn,o")
+    assert table.counts("v") == {"1.5": 1, "2": 1, "3": 1}
+
+
+def test_quotes_after_padding_are_no_part_of_a_cell(saved):
+    data = read(saved('"stream", "label", "v"\n"a", "ok", "1.5"\n"a", 5" pipe, 2\n'))
+    assert (list(data.labels), values(data)) == (["ok", '5" pipe'], [1.5, 2])
 
 
 @pytest.mark.parametrize("before", [0, 200_000])

@@ -209,7 +209,7 @@ def test_a_broken_image_fails_alone_when_predicting(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.npz", "a.parquet"])
 def test_a_large_set_is_never_held_in_memory(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(scratch, "HELD_BYTES", 0)
+    monkeypatch.setattr(scratch, "HELD_BYTES", 1)
     monkeypatch.setattr(modalities, "IN_MEMORY_BYTES", 0)
     x = np.random.default_rng(0).integers(0, 256, (2000, 100, 100), dtype=np.uint8)
     ids = {"stream": np.arange(2000) % 7, "label": np.arange(2000) % 2}

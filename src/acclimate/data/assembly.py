@@ -4,17 +4,17 @@ Only each row's stream, label and time stay in memory.
 """
 
 from array import array
-from bisect import bisect
 from typing import Any, Protocol
 
 import numpy as np
 from msgspec import structs
 
 from acclimate.data.cells import as_id
-from acclimate.data.dataset import Codebook, Dataset, Indices, Origin, Store
+from acclimate.data.dataset import Codebook, Dataset, Origin, Store
 from acclimate.data.labels import with_usual_labels
 from acclimate.data.modality import Options
 from acclimate.data.schema import Schema
+from acclimate.data.scratch import DiskArray
 from acclimate.data.table import Block, Table
 from acclimate.data.timeline import Timeline
 from acclimate.errors import DataError
@@ -46,7 +46,7 @@ def assemble(
         table.find(c.name, NEEDED) for c in schema.columns if samples is not None and c.is_numeric
     ]
 
-    decimal, numbers = options.decimal, RowNumbers()
+    decimal, numbers = options.decimal, DiskArray(np.int64)
     faults: dict[int, str] = {}
     for block in table.blocks(list(dict.fromkeys(name for part in parts for name in part.names))):
         decimal = decimal or table.decimal_mark(
@@ -90,26 +90,6 @@ def assemble(
         left_out=table.left_out,
     )
     return with_usual_labels(data, label.book.texts(), np.asarray(label.codes)) if label else data
-
-
-class RowNumbers:
-    """Each row's number in messages. Only the places where they skip are kept."""
-
-    def __init__(self) -> None:
-        self._count, self._starts, self._offsets = 0, array("q"), array("q")
-
-    def __len__(self) -> int:
-        return self._count
-
-    def extend(self, numbers: range | Indices) -> None:
-        skips = numbers[-1] - numbers[0] >= len(numbers)
-        for k in [0, *(np.flatnonzero(np.diff(numbers) > 1) + 1 if skips else ())]:
-            self._starts.append(self._count + k)
-            self._offsets.append(numbers[k] - self._starts[-1])
-        self._count += len(numbers)
-
-    def __getitem__(self, position: int) -> int:
-        return int(position) + self._offsets[bisect(self._starts, position) - 1]
 
 
 class _Ids:

@@ -6,10 +6,12 @@ import os
 import tempfile
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from io import BytesIO
 from itertools import accumulate
 from pathlib import Path
+from threading import Lock
 from typing import IO, Any, Self
 
 import numpy as np
@@ -19,53 +21,47 @@ from acclimate.errors import AcclimateError
 
 HELD_BYTES = 2 << 20  # less than this needs no file
 MAPPED_BYTES = 8 << 20  # at a time, since the pages of a mapping count as memory
-OPEN_FILES = Path("/proc/self/fd")  # where Linux lets a file without a name be opened again
+OPEN_FILES = Path("/proc/self/fd")
 
 
 class Scratch:
     """Bytes that move to a file as they grow. The file is gone with this object."""
 
     def __init__(self) -> None:
-        self._held = bytearray()
-        self._file: IO[bytes] | None = None
+        self._file = tempfile.SpooledTemporaryFile(HELD_BYTES)  # noqa: SIM115
+        self._turn = Lock()
+        weakref.finalize(self, _close, self._file)
 
     def write(self, content: Any) -> None:
-        if self._file is None and len(self._held) + len(content) <= HELD_BYTES:
-            self._held.extend(content)
-            return
-        with _writing():
-            self._file = self._file or self._open(tempfile.TemporaryFile())  # noqa: SIM115
+        try:
+            self._file.seek(0, os.SEEK_END)
             self._file.write(content)
             self._file.flush()
+        except OSError as error:  # a full disk is not to be blamed on the input
+            raise AcclimateError(
+                f"cannot write a temporary file: {error.strerror}; point TMPDIR at a disk with room"
+            ) from None
+
+    def read(self, start: int, end: int) -> bytes:
+        with self._turn:
+            self._file.seek(start)
+            return self._file.read(end - start)
 
     def view(self) -> Any:
         """All the bytes. The pages that are read take memory until the view is dropped."""
-        return self._held if self._file is None else mmap.mmap(self._file.fileno(), 0)
+        file = self._file._file
+        return file.getvalue() if isinstance(file, BytesIO) else mmap.mmap(file.fileno(), 0)
 
-    def read(self, start: int, end: int) -> bytes:
-        if self._file and hasattr(os, "pread"):  # a mapping takes a quarter of a small PNG's time
-            return os.pread(self._file.fileno(), end - start, start)
-        return bytes(self.view()[start:end])
-
-    def copy(self, pieces: Iterable[bytes]) -> Path:
-        """Hold these, under a path for libraries that need one."""
-        with _writing():
-            if OPEN_FILES.is_dir():
-                self._file = self._open(tempfile.TemporaryFile())  # noqa: SIM115
-                path = OPEN_FILES / str(self._file.fileno())
-            else:
-                self._file = self._open(tempfile.NamedTemporaryFile(delete=False))  # noqa: SIM115
-                path = Path(self._file.name)
-                weakref.finalize(self, _discard, self._file, path)
-        for piece in pieces:
-            self.write(piece)
-        return path
-
-    def _open(self, file: IO[bytes]) -> IO[bytes]:
-        weakref.finalize(self, _discard, file)
-        file.write(self._held)
-        self._held.clear()
-        return file
+    def path(self) -> Path:
+        """For libraries that need one. Only Linux can open a file that has no name."""
+        self._file.rollover()
+        self.write(b"")
+        if OPEN_FILES.is_dir():
+            return OPEN_FILES / str(self._file.fileno())
+        with tempfile.NamedTemporaryFile(delete=False) as copy:
+            weakref.finalize(self, os.unlink, copy.name)
+            copy.write(self.view())
+        return Path(copy.name)
 
 
 class DiskArray:
@@ -80,7 +76,9 @@ class DiskArray:
     def load(cls, npy: Iterable[bytes]) -> Self:
         """The array in the pieces of an .npy file."""
         self = cls(np.uint8)
-        found = np.load(self._scratch.copy(npy), mmap_mode="r", allow_pickle=False)
+        for piece in npy:
+            self._scratch.write(piece)
+        found = np.load(self._scratch.path(), mmap_mode="r", allow_pickle=False)
         self.dtype, self.shape = found.dtype, found.shape
         self._layout = {"offset": found.offset, "strides": found.strides}
         return self
@@ -131,22 +129,9 @@ def on_disk(
     rows = DiskArray(dtype, shape[1:])
     for part in parts:
         rows.extend(part)
-    return rows.mapped()  # the mapping outlives the file's handle
+    return np.require(rows.mapped(), requirements="W")  # the mapping outlives the file's handle
 
 
-@contextmanager
-def _writing() -> Iterator[None]:
-    """A full disk is named, and not blamed on the input."""
-    try:
-        yield
-    except OSError as error:
-        raise AcclimateError(
-            f"cannot write a temporary file: {error.strerror}; point TMPDIR at a disk with room"
-        ) from None
-
-
-def _discard(file: IO[bytes], path: Path | None = None) -> None:
+def _close(file: IO[bytes]) -> None:
     with suppress(OSError):  # closing tries a failed write again
         file.close()
-        if path:
-            path.unlink()

@@ -86,7 +86,7 @@ class ArrowTable(Table):
         for start in range(0, len(data), step):
             # A copy, so that it holds no other rows.
             columns = [pa.concat_arrays(c.chunks) for c in data.slice(start, step).columns]
-            rows = range(start, start + len(columns[0]))
+            rows = np.arange(start, start + len(columns[0]))
             yield ArrowBlock(dict(zip(names, map(_ordinary, columns), strict=True)), rows)
 
 
@@ -114,7 +114,7 @@ class ParquetTable(Table):
                 for batch in file.iter_batches(size, None, list(stored.values()), False):
                     columns = {n: pa.repeat(text, len(batch)) for n, text in partition.items()}
                     columns |= {name: _ordinary(batch[own]) for name, own in stored.items()}
-                    yield ArrowBlock(columns, range(start, start := start + len(batch)))
+                    yield ArrowBlock(columns, np.arange(start, start := start + len(batch)))
 
 
 def characters(texts: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import csv
 import lzma
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -66,9 +65,8 @@ class TextTable(Table):
                     ends.append(reader.line_num)
             layouts.append((*find_header(rows, key), separator, rows, ends))
         (keyed, _), at, self._separator, rows, ends = max(layouts, key=lambda layout: layout[0])
-        for k, row in enumerate(rows):
-            if (k == at or not keyed) and re.search("[\udc80-\udcff\0]", "".join(row)):
-                raise self._file.undecodable(k + 1)
+        if not keyed and "\0" in "".join(lines[:1]):  # as in UTF-16
+            raise self._file.undecodable(1)
         if not rows or not rows[at]:
             raise DataError(f"{self.source} is empty")
         self.names, units = list(map(as_text, rows[at])), unit_rows(rows[at:], key)
@@ -87,55 +85,35 @@ class TextTable(Table):
                 yield dict(zip(self.names, columns, strict=True)), numbers
 
     def _numbered(self) -> Iterator[tuple[Any, Indices]]:
-        blank: list[int] = []  # the numbers of rows that Arrow skipped; it may be ahead of us
+        skipped: list[int] = []  # the numbers of rows that Arrow left out; it may be ahead of us
         uneven: list[Any] = []
+
+        def skip_or_stop(row: Any) -> str:
+            skipped.append(row.number)
+            if not row.text.replace(self._separator, "").strip():
+                return "skip"
+            uneven.append(row)
+            # A logger that is still writing, or lost its power, ends in mid-line.
+            short = len(uneven) == 1 and row.actual_columns < row.expected_columns
+            return "skip" if short and row.text.encode() == self._file.unfinished else "error"
+
         last, final = self._skipped, ""
         with self._explained(uneven):
-            for data in _joined(self._batches(blank, uneven), block_rows(len(self.names))):
-                numbers = np.arange(len(data) + len(blank)) + last + 1
-                numbers = (np.setdiff1d(numbers, blank, True) if blank else numbers)[: len(data)]
-                last = numbers[-1]
-                del blank[: np.searchsorted(blank, last)]
-                if uneven and uneven[0].number <= last:
-                    raise self._uneven(uneven[0])
+            for data in _joined(self._parsed(skip_or_stop), block_rows(len(self.names))):
+                numbers = np.arange(len(data) + len(skipped)) + last + 1
+                numbers = np.setdiff1d(numbers, skipped, True)[: len(data)]
+                last, final = numbers[-1], data.columns[-1][-1].as_py()
+                del skipped[: np.searchsorted(skipped, last)]
                 yield data, numbers
-                final = data.columns[-1][-1].as_py()
-            if uneven:  # a logger that is still writing, or lost its power, ends in mid-line
-                if self._file.ends_a_line() or "\n" in uneven[0].text:
-                    raise self._uneven(uneven[0])
-                note = f"not used: row {uneven[0].number}, the last, which is cut short"
-                self.notes = list(dict.fromkeys([*self.notes, note]))
+        cut = [f"not used: row {row.number}, the last, which is cut short" for row in uneven]
+        self.notes = list(dict.fromkeys(self.notes + cut))
         pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow holds on to
         # A quote left open in the last column swallows the rest of the file, and Arrow allows it.
         separators = (line.count(self._separator) for line in final.splitlines()[1:])
         if len(self.names) - 1 in separators:
             raise DataError(f"{self.source}, row {last}: a quote is opened and never closed")
 
-    def _batches(self, blank: list[int], uneven: list[Any]) -> Iterator[Any]:
-        def skip_or_stop(row: Any) -> str:
-            if not row.text.replace(self._separator, "").strip():
-                blank.append(row.number)
-                return "skip"
-            uneven.append(row)
-            may_be_last = len(uneven) == 1 and row.actual_columns < row.expected_columns
-            return "skip" if may_be_last else "error"
-
-        # Arrow prints a traceback if it hands over a row that is not UTF-8. So it gets a handler
-        # only in a second go, which few files need, and after their encoding has been checked.
-        done = 0
-        try:
-            for batch in self._parsed(None):
-                done += len(batch)
-                yield batch
-        except pa.ArrowInvalid as error:
-            if "columns, got" not in str(error):
-                raise
-            self._file.check_encoding()
-            for batch in self._parsed(skip_or_stop):
-                yield batch[done:]
-                done = max(0, done - len(batch))
-
-    def _parsed(self, on_uneven_row: Callable[[Any], str] | None) -> Iterator[Any]:
+    def _parsed(self, on_uneven_row: Callable[[Any], str]) -> Iterator[Any]:
         names = [str(k) for k in range(len(self.names))]
         reading = pyarrow.csv.ReadOptions(
             column_names=names, skip_rows=self._skipped, use_threads=False, block_size=PARSED_BYTES
@@ -146,15 +124,9 @@ class TextTable(Table):
             ignore_empty_lines=False,
             invalid_row_handler=on_uneven_row,
         )
-        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        with self._file.open() as file:
-            yield from pyarrow.csv.open_csv(file, reading, parsing, converting)
-
-    def _uneven(self, row: Any) -> DataError:
-        return DataError(
-            f"{self.source}, row {row.number}: the header has {row.expected_columns} fields, "
-            f"but {quoted(row.text)} has {row.actual_columns}"
-        )
+        types = dict.fromkeys(names, pa.string())
+        converting = pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False)
+        return pyarrow.csv.open_csv(self._file.open(), reading, parsing, converting)
 
     @contextmanager
     def _explained(self, uneven: Sequence[Any] = ()) -> Iterator[None]:
@@ -162,14 +134,15 @@ class TextTable(Table):
             yield
         except (pa.ArrowException, EOFError, OSError, lzma.LZMAError) as error:
             cause = printable(str(error))
-            if found := re.search(r"Row #(\d+).*invalid UTF8", cause):
-                raise self._file.undecodable(found[1]) from None
             if "Could not skip" in cause or "Empty CSV" in cause:
                 raise self.empty() from None
             if "straddl" in cause:
                 raise self._file.overlong() from None
-            if uneven:
-                raise self._uneven(uneven[0]) from None
+            if row := next(iter(uneven), None):
+                raise DataError(
+                    f"{self.source}, row {row.number}: the header has {row.expected_columns} "
+                    f"fields, but {quoted(row.text)} has {row.actual_columns}"
+                ) from None
             raise DataError(f"{self.source} cannot be read as a table: {cause}") from None
 
 
@@ -195,5 +168,8 @@ def _joined(batches: Iterator[Any], rows: int) -> Iterator[Any]:
 
 
 def _trimmed(texts: Any) -> Any:
-    spaceless = characters(texts).min(initial=127) > ord(" ")
-    return texts if spaceless else pc.utf8_trim_whitespace(texts)
+    if characters(texts).min(initial=127) > ord(" "):
+        return texts
+    if pc.starts_with(texts, ' "').true_count:  # Arrow takes a quote after padding for text
+        texts = pc.replace_substring_regex(texts, r'^ +"([^"]*)" *$', r"\1")
+    return pc.utf8_trim_whitespace(texts)

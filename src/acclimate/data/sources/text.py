@@ -1,61 +1,54 @@
-"""The bytes of a text file, which may be compressed or in another encoding, as UTF-8."""
+"""A text file, which may be compressed or in another encoding, as plain UTF-8."""
 
 import codecs
 import io
 import lzma
 import os
-from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from acclimate.data.scratch import Scratch
 from acclimate.errors import DataError, SettingError
 from acclimate.messages import option, quoted
 
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-LONGEST_ROW = 1 << 20  # bytes
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": None}
+LONGEST_ROW, PIECE = 1 << 20, 1 << 16  # bytes
 
 
 class TextFile:
-    """Can be opened any number of times, also at once."""
+    """Checked once. It then stays as it was, even if a logger goes on writing to it."""
 
     def __init__(self, source: str, path: Path, encoding: str | None) -> None:
-        self._source, self._path, self._encoding = source, path, encoding
+        self._source, self._encoding, self._size = source, encoding or "UTF-8", 0
         # Arrow reads ahead on a thread, and a Python file there would abort Python's exit.
-        if encoding is not None or path.suffix.lower() == ".xz":
-            self._scratch = Scratch()
-            self._path = self._scratch.copy(self._checked(self._recoded()))
+        self._copy = Scratch() if encoding or path.suffix.lower() in CODECS else None
+        self.unfinished = b""  # what follows the end of the last line
+        for content in self._recoded(path):
+            self._size += len(content)
+            if self._copy:
+                self._copy.write(content)
+            rest = content.rpartition(b"\n")[2].rpartition(b"\r")[2]
+            self.unfinished = self.unfinished + rest if rest == content else rest
+            if len(self.unfinished) > LONGEST_ROW:
+                raise self.overlong()
+        self._path = self._copy.path() if self._copy else path
 
     def open(self) -> Any:
-        suffix = self._path.suffix.lower()
-        if suffix == ".xz":
-            return lzma.open(self._path)
-        return pa.input_stream(pa.OSFile(os.fsencode(self._path)), CODECS.get(suffix))
+        return pa.OSFile(os.fsencode(self._path)).get_stream(0, self._size)
 
     def head(self, count: int) -> list[str]:
-        """The first lines, with surrogates for what is not UTF-8."""
-        start = io.BytesIO(b"".join(self._checked(islice(self._pieces(), 2))))
-        return list(
-            islice(io.TextIOWrapper(start, "utf-8-sig", "surrogateescape", newline=""), count)
-        )
+        start = self.open().read(2 * LONGEST_ROW).decode("utf-8-sig", "ignore")
+        return list(islice(io.StringIO(start, newline=""), count))
 
-    def ends_a_line(self) -> bool:
-        last = b""
-        for piece in self._pieces():
-            last = piece
-        return last.endswith((b"\n", b"\r"))
-
-    def check_encoding(self) -> None:
-        deque(self._decoded("utf-8"), 0)
-
-    def undecodable(self, row: int | str) -> DataError:
+    def undecodable(self, row: int) -> DataError:
         return DataError(
-            f"{self._source}, row {row} is not {self._encoding or 'UTF-8'} text; name the file's "
+            f"{self._source}, row {row} is not {self._encoding} text; name the file's "
             f"encoding with {option('encoding')}, such as cp1252 or utf-16"
         )
 
@@ -65,32 +58,17 @@ class TextFile:
             "or a quote that is opened and never closed"
         )
 
-    def _pieces(self) -> Iterator[bytes]:
-        with self.open() as file:
-            yield from iter(partial(file.read, LONGEST_ROW), b"")
-
-    def _checked(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        for piece in pieces:
-            if len(piece) >= LONGEST_ROW and b"\n" not in piece and b"\r" not in piece:
-                raise self.overlong()
-            yield piece
-
-    def _recoded(self) -> Iterator[bytes]:
-        if self._encoding is None:
-            yield from self._pieces()
-            return
+    def _recoded(self, path: Path) -> Iterator[bytes]:
         try:
             io.TextIOWrapper(io.BytesIO(), self._encoding)
         except LookupError:
             raise SettingError(f"there is no encoding {quoted(self._encoding)}") from None
-        yield from self._decoded(self._encoding)
-
-    def _decoded(self, encoding: str) -> Iterator[bytes]:
-        lines = 0
+        suffix, raw, lines = path.suffix.lower(), pa.OSFile(os.fsencode(path)), 0
+        file = lzma.open(raw) if suffix == ".xz" else pa.input_stream(raw, CODECS.get(suffix))  # noqa: SIM115
         try:
-            for text in codecs.iterdecode(self._pieces(), encoding):
-                lines += text.count("\n")
-                yield text.encode()
+            for text in codecs.iterdecode(iter(partial(file.read, PIECE), b""), self._encoding):
+                yield (content := text.encode())
+                lines += np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
         except UnicodeError as error:
             before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
             raise self.undecodable(lines + 1 + before.count(b"\n")) from None
