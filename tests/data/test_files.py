@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from acclimate import DataError, SettingError, read
+from acclimate import DataError, SampleError, SettingError, read
 from acclimate.data import read_for
 from acclimate.data.sources import open_table
 from acclimate.modalities import fit_preprocessor, prepare_all
@@ -167,6 +167,42 @@ def test_nullable_and_categorical_frames(table):
         x, errors = preprocessor.many(frame)(np.arange(len(table)))
         assert not errors
         np.testing.assert_array_equal(x, expected)
+
+
+def test_a_null_of_arrow_or_polars_changes_no_other_cell_and_is_no_level():
+    ids, levels = [2**60 + 1, 2**60 + 2, None], pa.array(["a", "b", None]).dictionary_encode()
+    data = read({"stream": [1] * 3, "label": [0] * 3, "c": ["a", "b", ""]})
+    preprocessor = fit_preprocessor(data)
+    x, _ = preprocessor.many(pa.table({"c": levels}))(np.arange(3))
+    np.testing.assert_array_equal(x, prepare_all(preprocessor, data))
+    for stream in pa.array(ids), pl.Series(ids):
+        new = read_for(data.schema, {"stream": stream, "c": levels}, labelled=False)
+        assert list(new.streams) == [str(ids[0]), str(ids[1]), ""]
+    with pytest.raises(DataError, match="the table cannot be read"):
+        read(pl.Series(ids))
+
+
+def test_masked_and_nullable_arrays_have_missing_values():
+    ids, masked = {"stream": [1] * 3, "label": [0] * 3}, np.ma.masked_equal([0.5, -99, 2], -99)
+    for cells in masked, np.ma.masked_equal([1, -99, 2], -99), np.array([0.5, pd.NA, 2]):
+        assert np.isnan(values(read(ids | {"v": cells}))).tolist() == [False, True, False]
+        vectors = read(ids | {"x": cells.reshape(3, 1)})
+        assert list(fit_preprocessor(vectors).batch(vectors, range(3))[1]) == [1]
+        with pytest.raises(SampleError, match=r"NaN|missing"):
+            fit_preprocessor(read(ids | {"x": np.eye(3)})).sample(cells)
+        x = cells.reshape(3, 1)
+        assert list(fit_preprocessor(vectors).many(x)(np.arange(3))[1]) == [1]
+
+
+def test_another_word_for_missing_names_its_option(saved):
+    with pytest.raises(DataError, match=r"row 3, column 'v': '<NA>'.*--missing"):
+        read(saved(CLEAN.replace(",2", ",<NA>")))
+    assert np.isnan(values(read(saved(CLEAN.replace(",2", ",<NA>")), missing="<NA>"))[1])
+
+
+def test_a_text_table_with_gaps_is_read_without_importing_pandas(saved):
+    code = "import sys, acclimate; acclimate.read(sys.argv[1]); assert 'pandas' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, saved(CLEAN + "Bonn,ok,\n")], check=True)
 
 
 def test_parquet_with_uuids_and_json(tmp_path):

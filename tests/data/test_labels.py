@@ -25,6 +25,7 @@ def both(cells, **options):
         (["None", "none", "none", "ok"], ["none", "none", "none", "ok"]),
         (["Yes ", "yes", "yes", "NO"], ["yes", "yes", "yes", "NO"]),
         (["1.0", "1", 1, "2.00", "01", "x"], ["1", "1", "1", "2", "01", "x"]),
+        (["0", "0", "-0.0", "+1", "+1", "1", *"uvwxyz"], ["0"] * 3 + ["+1"] * 3 + [*"uvwxyz"]),
         (["o", "O", "Ø", "ø"], ["o", "O", "Ø", "ø"]),
         (["hid", "hId", "AA", "Aa", "aa"], ["hid", "hId", "AA", "Aa", "aa"]),
         (["Type A", "Type A", "type A", pd.NA, pd.NaT], ["Type A"] * 3 + [""] * 2),

@@ -27,12 +27,27 @@ def order(data, stream="a"):
         *("%m/%d/%Y %I:%M:%S.000 %p", "%m/%d/%Y %I:%M:%S\u202f%p", "%d-%b-%y %H:%M"),
         *("%Y-%m-%d %I:%M:%S %p +1000", "%a, %d %b %Y %H:%M:%S GMT", "%B %d, %Y, %I:%M %p"),
         *("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%dT%H%M%S", "%Y-%m-%d %H:%M:%S,000"),
+        *("%d.%m.%Y %H.%M", "%d/%m/%Y %H.%M.%S", "%Y%m%d%H%M%S000"),
         *("%H:%M:%S", "%H:%M", "%I:%M %p"),
     ],
 )
 def test_a_usual_spelling_needs_no_option(form):
     data = read(log(NIGHT.strftime(form), "ab"), time="t")
     np.testing.assert_array_equal(np.diff(data.times.reshape(2, -1)), 60)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [f"{hour}:00:00" for hour in range(20, 60)],
+        pd.to_timedelta(range(-2, 60), "h").astype(str),
+        np.arange(40).astype("m8[h]").astype("m8[ns]"),
+        pd.date_range("2024-01-31", periods=60, freq="h").strftime("%Y%m%d%H"),
+    ],
+)
+def test_durations_and_compact_hours_are_seconds(times):
+    columns = {"stream": [1] * len(times), "label": [1] * len(times), "v": np.ones(len(times))}
+    np.testing.assert_array_equal(np.diff(read(columns | {"t": times}, time="t").times), 3600)
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S CET", "%Y-%m-%d %H:%M+0100 [Europe/Paris]"])
@@ -84,7 +99,7 @@ def test_a_count_is_no_date_and_a_format_1_model_keeps_its_numbers():
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
-@pytest.mark.parametrize("step", ["1min", "10min", "30min"])
+@pytest.mark.parametrize("step", ["1min", "10min", "30min", "1h"])
 @pytest.mark.parametrize(
     ("zone", "day"),
     [
@@ -92,6 +107,10 @@ def test_a_count_is_no_date_and_a_format_1_model_keeps_its_numbers():
         ("America/New_York", "2024-11-02"),
         ("Australia/Sydney", "2024-04-06"),
         ("America/Santiago", "2024-04-06"),
+        ("Africa/Cairo", "2024-10-31"),  # a Thursday
+        ("America/Sao_Paulo", "2018-02-17"),
+        ("Australia/Lord_Howe", "2024-04-06"),  # by half an hour
+        ("Pacific/Chatham", "2024-04-06"),  # at a quarter to four
     ],
 )
 def test_file_order_is_kept_across_the_autumn_hour(zone, day, step, newest_first):
@@ -107,6 +126,12 @@ def test_two_rows_that_are_only_swapped_in_that_night_are_put_in_order():
     times = list(pd.date_range("2024-10-27 02:00", periods=30, freq="min"))
     times[4:6] = times[5], times[4]
     assert order(read(log(times), time="t"))[3:7] == [3, 5, 4, 6]
+
+
+def test_sparse_rows_are_put_in_order_on_a_night_when_no_clock_goes_back():
+    times = list(pd.date_range("2024-10-11", periods=6))
+    times[2:4] = pd.to_datetime(["2024-10-13 02:40", "2024-10-13 02:10"])
+    assert order(read(log(times), time="t")) == [0, 1, 3, 2, 4, 5]
 
 
 def test_times_of_day_run_on_over_days_unless_the_rows_are_in_no_order():

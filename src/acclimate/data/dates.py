@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from acclimate.data.schema import DateOrder
 from acclimate.errors import DataError
@@ -12,6 +14,7 @@ from acclimate.messages import quoted
 
 ORDERS: dict[DateOrder, str] = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 TIME_FORMAT = "--time-format (time_format= in Python)"
+HOUR, DAY = 3600, 86_400
 LONGEST = 80  # characters
 _NO_DAY = datetime(1, 1, 1)
 _FIELDS = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")  # 31/01/24
@@ -20,25 +23,43 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6}(\.\d+)?)?")
+_COMPACT = re.compile(r"((?:19|20)\d{6})(?:(\d\d)(?:(\d\d)(?:(\d\d)\.?(\d*))?)?)?")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_DOTTED_CLOCK = re.compile(r"(?<=\d )\d\d?(\.\d\d){1,2}$")  # 23.50, in Finland and Denmark
 
 
-def seconds(text: str, order: DateOrder, compact: bool = False) -> float | None:
-    """Since 1970 or, for a time of day, since midnight. `compact` reads 20240131 as a date."""
-    if len(text) > LONGEST:
+def seconds(text: str, order: DateOrder) -> float | None:
+    """Since 1970 or, for a time of day or a duration, since its start."""
+    if len(text) > LONGEST or (_NUMBER.fullmatch(text) and text.count(".") != 2):
         return None
-    if _NUMBER.fullmatch(text) and text.count(".") != 2:
-        if not (compact and _COMPACT.fullmatch(text)):
-            return None
-        text = f"{text[:8]} {text[8:10] or 0}:{text[10:12] or '00'}:{text[12:] or '00'}"
+    if duration := _DURATION.fullmatch(text):
+        days, hours, minutes, rest = map(float, duration.groups("0"))
+        return DAY * days + HOUR * hours + 60 * minutes + rest
+    text = _DOTTED_CLOCK.sub(lambda clock: clock[0].replace(".", ":"), text)
     if not (clock := _CLOCK.search(text)):
         return _parsed(text, order)
     # Rows differ mostly in their clock. Parsing the rest once a day is some 20 times sooner.
     hour, minute, second, half = clock.groups("")
     start = _parsed(f"{text[: clock.start()]}1:00{half}{text[clock.end() :]}", order)
     hours = (int(hour) % 12 if half else int(hour)) - 1
-    since = 3600 * hours + 60 * int(minute) + float(second.replace(",", ".") or 0)
+    since = HOUR * hours + 60 * int(minute) + float(second.replace(",", ".") or 0)
     return None if start is None else start + since
+
+
+def compact_seconds(text: str) -> float | None:
+    """As `seconds`, for 20240131 and any of its hour, minute, second and fraction."""
+    if not (found := _COMPACT.fullmatch(text)):
+        return None
+    day, hour, minute, second, fraction = found.groups("00")
+    return seconds(f"{day} {hour}:{minute}:{second}.{fraction or 0}", "ymd")
+
+
+@cache
+def setbacks(moment: float) -> set[float]:
+    """The seconds by which the clocks of any zone have just gone back, at this local time."""
+    local = datetime(1970, 1, 1) + timedelta(seconds=min(max(moment, 0), 2**33))
+    again = local.replace(fold=1)
+    return {(zone.utcoffset(local) - zone.utcoffset(again)).total_seconds() for zone in _zones()}
 
 
 def formatted_seconds(text: str, form: str) -> float | None:
@@ -107,6 +128,11 @@ def _parsed(text: str, order: DateOrder) -> float | None:
             return _timestamp(moment.replace(1970))
         return _timestamp(moment) if moment.year > 1 else None
     return None
+
+
+@cache
+def _zones() -> list[Any]:
+    return list(map(ZoneInfo, available_timezones()))
 
 
 def _offset(zone: str | None, offset: int | None) -> int | None:

@@ -8,8 +8,8 @@ from msgspec import structs
 from numpy.lib.stride_tricks import sliding_window_view
 
 from acclimate.data.dataset import Dataset, Floats, Indices
+from acclimate.data.dates import DAY
 from acclimate.data.schema import Schema
-from acclimate.data.timeline import DAY
 from acclimate.errors import DataError
 from acclimate.messages import quoted
 

@@ -18,7 +18,8 @@ from acclimate.data.dataset import Dataset
 from acclimate.messages import counted, listed, option, quoted
 
 MISSING = ("NA", "N/A", "#N/A", "NaN", "null")  # beside the empty cell
-_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
+_WHOLE = re.compile(r"([-+]?\d+)(?:[.,]0{1,2}|\.0+)")
+_SIGN = re.compile(r"^\+(?=\d+$)|^-(?=0$)")  # that changes no number
 _LETTER = re.compile(r"(\D)\1?", re.IGNORECASE)  # also twice, as in the genotypes AA and Aa
 _CODE = re.compile(r"[a-z]+[A-Z]")  # nobody retypes a word as hId or mW
 _TRUTHS = {"1": "true", "0": "false", "true": "1", "false": "0"}
@@ -90,9 +91,9 @@ def _unique(keys: list[str]) -> dict[str, int]:
 
 
 def _folded(text: str) -> str:
-    return text if _LETTER.fullmatch(text) else _without_zeros(text).casefold()
+    return text if _LETTER.fullmatch(text) else _SIGN.sub("", _without_zeros(text)).casefold()
 
 
 def _without_zeros(text: str) -> str:
     whole = _WHOLE.fullmatch(text)
-    return whole[1] or whole[2] if whole else text
+    return whole[1] if whole else text

@@ -87,7 +87,7 @@ class DiskArray:
         return self.shape[0]
 
     def extend(self, rows: Any) -> None:
-        self._scratch.write(np.ascontiguousarray(rows, self.dtype).reshape(-1).view(np.uint8).data)
+        self._scratch.write(np.ascontiguousarray(rows, self.dtype).data)
         self.shape = (len(self) + len(rows), *self.shape[1:])
 
     def mapped(self) -> NDArray[Any]:
@@ -126,10 +126,11 @@ def on_disk(
     parts: Iterable[NDArray[Any]], dtype: DTypeLike, shape: tuple[int, ...]
 ) -> NDArray[Any]:
     """Arrays end to end in a mapped file. It is written first, or a full disk would be a crash."""
-    rows = DiskArray(dtype, shape[1:])
+    scratch = Scratch()
     for part in parts:
-        rows.extend(part)
-    return np.require(rows.mapped(), requirements="W")  # the mapping outlives the file's handle
+        scratch.write(np.ascontiguousarray(part, dtype).data)
+    # The mapping outlives the file's handle.
+    return np.require(np.ndarray(shape, dtype, scratch.view()), requirements="W")
 
 
 def _close(file: IO[bytes]) -> None:

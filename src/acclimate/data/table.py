@@ -115,11 +115,12 @@ class Block:
         try:
             return as_number(cell, self.decimal, missing)
         except SampleError as error:
-            if not (isinstance(cell, str) and re.fullmatch(r"[-+]?\d+[.,]\d+", cell)):
-                raise
-            raise SampleError(
-                f"{error}; if that is its decimal mark, give {option('decimal')}"
-            ) from None
+            hint = ""
+            if isinstance(cell, str) and re.fullmatch(r"[-+]?\d+[.,]\d+", cell):
+                hint = f"; if that is its decimal mark, give {option('decimal')}"
+            elif isinstance(cell, str) and not re.search("[1-9]", cell):
+                hint = f"; if it means missing, name it when fitting with {option('missing')}"
+            raise SampleError(f"{error}{hint}") from None
 
     def convert(self, name: str, convert: Callable[[Any], Any], blank: Any) -> tuple[Any, Indices]:
         """The distinct cells converted, and each row's index among them. A fault is `blank`."""

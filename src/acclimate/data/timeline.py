@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 from acclimate.data import dates
 from acclimate.data.cells import as_number, as_text
 from acclimate.data.dataset import Codes, Floats, by_stream
+from acclimate.data.dates import DAY, HOUR
 from acclimate.data.schema import Schema
 from acclimate.data.scratch import Records
 from acclimate.data.table import Block
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
 
-HOUR, DAY = 3600, 86_400
-FIRST_SUNDAY = 3 * DAY  # of 1970
 SURVEYED = 20  # distinct cells that tell how a column is written
 Parser = Callable[[str], float | None]
 
@@ -71,9 +70,7 @@ class Timeline:
             elif plain is not None and not stamps and not parse:
                 own[:] = plain
             else:
-                convert = (
-                    partial(_dated, parse, form) if parse else partial(_elapsed, block.decimal)
-                )
+                convert = partial(_seconds, parse, form, block.decimal)
                 values, codes = block.convert(name, convert, np.nan)
                 own[:] = np.array(values, np.float64)[codes]
             block.blame(unusable := ~np.isfinite(own), name, "the time is missing or infinite")
@@ -99,7 +96,7 @@ class Timeline:
                 order = dates.date_order(self._texts(blocks), order, place)
             parse = partial(dates.seconds, order=order or "dmy")
             return structs.replace(schema, date_order=order or UNSET), parse
-        compact = partial(dates.seconds, order="ymd", compact=True)
+        compact = dates.compact_seconds
         if schema.is_format_1 or _share(compact, first) < 0.9:
             return schema, None
         # A count may pass for dates such as 20240131 at first, but not up to its end.
@@ -124,20 +121,18 @@ def _share(parse: Parser, texts: list[str]) -> float:
     return sum(parse(text) is not None for text in texts) / max(1, len(texts))
 
 
-def _elapsed(decimal: str, cell: Any) -> float:
-    with suppress(SampleError):
-        return cell.total_seconds() if isinstance(cell, timedelta) else as_number(cell, decimal)
-    raise SampleError(
-        f"{quoted(as_text(cell))} is neither a number nor a time such as 2024-01-31 09:30:00; "
-        f"say how it is written with {dates.TIME_FORMAT}"
-    )
-
-
-def _dated(parse: Parser, form: str | None, cell: Any) -> float:
+def _seconds(parse: Parser | None, form: str | None, decimal: str, cell: Any) -> float:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     if not (text := as_text(cell)):
         return np.nan
+    if parse is None:
+        with suppress(SampleError):
+            return as_number(cell, decimal)
+        raise SampleError(
+            f"{quoted(text)} is neither a number nor a time such as 2024-01-31 09:30:00; "
+            f"say how it is written with {dates.TIME_FORMAT}"
+        )
     typed = isinstance(cell, date | time | np.datetime64)  # so no format applies to it
     if (seconds := dates.seconds(text, "ymd") if typed else parse(text)) is None:
         how = f"as {form}" if form else "like the column's others"
@@ -148,40 +143,27 @@ def _dated(parse: Parser, form: str | None, cell: Any) -> float:
 def _follow_clock(times: Floats, streams: Codes) -> None:
     """Let each stream's time run on where its clock goes back: at midnight, and in autumn."""
     undated = not np.any((times < -DAY) | (times > 2 * DAY))
-    suspects = np.flatnonzero(np.bincount(streams if undated else streams[_may_repeat(times)]) > 1)
-    if not len(suspects):
-        return
     order, lengths = by_stream(streams, None)
-    ends = lengths.cumsum()
-    for stream in suspects:
-        rows = order[ends[stream] - lengths[stream] : ends[stream]]
-        rows = rows[~np.isnan(times[rows])]
+    for own in np.split(order, lengths.cumsum()[:-1]):
+        rows = own[~np.isnan(times[own])]
         steps = np.diff(times[rows])
+        if not (steps < 0).any():
+            continue
         # Between times of day, a step is forward unless it is under 11 hours back.
         signs = np.sign((steps + 11 * HOUR) % DAY - 11 * HOUR if undated else steps)
         if abs(signs.sum()) <= np.abs(signs).sum() / 3:
             continue  # its rows are in no order, so their times are all that there is to go by
-        rows = rows if signs.sum() > 0 else rows[::-1]
-        own = times[rows]
-        steps = np.diff(own)
-        repeated = _repeats_an_hour(own, steps) & (undated or _may_repeat(own[1:]))
-        times[rows[1:]] += np.cumsum(HOUR * repeated + DAY * (undated & (steps < -HOUR)))
+        if signs.sum() < 0:
+            rows, steps = rows[::-1], -steps[::-1]
+        lost = DAY * (undated & (steps < -HOUR)) + _repeated(times[rows[1:]], steps, undated)
+        times[rows[1:]] += np.cumsum(lost)
 
 
-def _repeats_an_hour(times: Floats, steps: Floats) -> NDArray[np.bool_]:
-    """Steps back within one hour of the night, which are ordinary steps but for that hour."""
-    hours = times // HOUR
-    at_night = (hours[1:] == hours[:-1]) & _is_night(times[1:])
-    return at_night & (steps < 0) & (steps + HOUR <= 3 * np.quantile(np.abs(steps), 0.75))
-
-
-def _is_night(times: Floats) -> NDArray[np.bool_]:
-    return (times + HOUR) % DAY < 5 * HOUR
-
-
-def _may_repeat(times: Floats) -> NDArray[np.bool_]:
-    """Clocks go back in the night before a Sunday, in either hemisphere's autumn."""
-    found = (times + HOUR - FIRST_SUNDAY) % (7 * DAY) < 5 * HOUR
-    months = (times[found] + HOUR).astype("datetime64[s]").astype("datetime64[M]").astype(int)
-    found[found] = np.isin(months % 12 + 1, (3, 4, 9, 10, 11))
+def _repeated(times: Floats, steps: Floats, undated: bool) -> Floats:
+    """The seconds that a clock went back at each step, if that makes it an ordinary step."""
+    usual, found = np.quantile(np.abs(steps), 0.75), np.zeros(len(steps))
+    back = (steps <= 0) if HOUR / 2 <= usual <= HOUR and not undated else (steps < 0)
+    for k in np.flatnonzero(back & ((times + 3 * HOUR) % DAY < 7 * HOUR)):  # at night
+        known = [HOUR] if undated else dates.setbacks(times[k] // 900 * 900)
+        found[k] = min((each for each in known if 0 < steps[k] + each <= 3 * usual), default=0)
     return found

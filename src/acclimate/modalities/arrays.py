@@ -37,7 +37,7 @@ class ArrayPreprocessor(Preprocessor, frozen=True):
         return np.ascontiguousarray(self.scaler.scale(values).T)
 
     def many(self, raws: Any) -> Batches:
-        numeric = isinstance(raws, np.ndarray) and raws.dtype.kind in "biuf"
+        numeric = type(raws) in (np.ndarray, np.memmap) and raws.dtype.kind in "biuf"
         if numeric and raws.shape[1:] == self.shape:
             return lambda indices: self._scaled(np.asarray(raws[indices]))
         return super().many(raws)

@@ -1,7 +1,9 @@
 """Mappings of arrays, .npz files and pandas DataFrames. They need no Arrow."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -11,11 +13,12 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.data.cells import as_text
+from acclimate.data.cells import as_number, as_text
 from acclimate.data.dataset import Indices
+from acclimate.data.numeric import unmasked
 from acclimate.data.scratch import HELD_BYTES, DiskArray
 from acclimate.data.table import Block, Table, block_rows
-from acclimate.errors import DataError
+from acclimate.errors import DataError, SampleError
 from acclimate.messages import printable
 
 # What zipfile and NumPy raise on a damaged file.
@@ -35,12 +38,12 @@ class ArrayTable(Table):
     """Columns that are NumPy arrays, of Python objects if need be."""
 
     def __init__(
-        self, source: str, columns: Iterable[tuple[Any, Any]], rows: range | Indices | None = None
+        self, source: str, columns: Iterable[tuple[Any, Any]], rows: Indices | None = None
     ) -> None:
         named = [(as_text(name), column) for name, column in columns]
         super().__init__(source, [name for name, _ in named])
         self._columns = dict(named)
-        self.rows = range(len(named[0][1]) if named else 0) if rows is None else rows
+        self.rows = np.arange(len(named[0][1]) if named else 0) if rows is None else rows
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         count, step = len(self.rows), block_rows(len(names))
@@ -66,7 +69,10 @@ def from_mapping(source: str, arrays: Mapping[Any, Any]) -> Table:
     """`x` holds the samples if it has rows of its own; else every entry is a table's column."""
     columns = dict(columns_of(arrays, list(arrays)))
     x = columns.pop("x") if "x" in columns and len(columns["x"].shape) > 1 else None
-    table = ArrayTable(source, columns.items(), None if x is None else range(len(x)))
+    if x is not None and x.dtype == object:  # as a frame of nullable columns gives it
+        with suppress(SampleError):
+            x = np.vectorize(as_number, [np.float64])(x)
+    table = ArrayTable(source, columns.items(), None if x is None else np.arange(len(x)))
     table.x = x
     return table
 
@@ -93,8 +99,7 @@ def from_npz(source: str, path: Path) -> Table:
 def from_pandas(frame: Any) -> Table:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    columns = [(name, from_series(series)) for name, series in frame.items()]
-    table = ArrayTable("the DataFrame", columns, range(len(frame)))
+    table = ArrayTable("the DataFrame", [(n, from_series(series)) for n, series in frame.items()])
     table.categorical = [
         as_text(n) for n, dtype in frame.dtypes.items() if dtype.name == "category"
     ]
@@ -117,8 +122,11 @@ def as_column(cells: Any) -> Any:
         return cells if cells.shape else cells.mapped().reshape(1)
     if hasattr(cells, "iloc") and cells.ndim == 1:
         return from_series(cells)
+    if _loses_cells(cells):
+        cells = cells.to_pylist() if hasattr(cells, "to_pylist") else cells.to_list()
     if not isinstance(cells, list | tuple):
-        return np.atleast_1d(cells)
+        column = np.atleast_1d(unmasked(cells))
+        return column.astype("m8[us]") if column.dtype.kind == "m" else column
     # NumPy would turn a list that mixes text and numbers into text, and PIL images into pixels.
     nested = all(isinstance(cell, list | tuple | np.ndarray) for cell in cells)
     if nested and len({len(cell) for cell in cells}) == 1:
@@ -127,6 +135,13 @@ def as_column(cells: Any) -> Any:
         except ValueError:
             pass  # of mixed sizes, as photos are
     return np.fromiter(cells, object, len(cells))
+
+
+def _loses_cells(cells: Any) -> bool:
+    """Given a null of Arrow or Polars, NumPy rounds long integers, or puts a level in its place."""
+    nulls = getattr(cells, "null_count", 0)
+    kind = str(cells.type if hasattr(cells, "type") else getattr(cells, "dtype", ""))
+    return bool((nulls() if callable(nulls) else nulls) and re.match("(?i)u?int64|dict", kind))
 
 
 def from_series(series: Any) -> NDArray[Any]:

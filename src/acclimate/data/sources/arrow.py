@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -56,7 +56,8 @@ class ArrowBlock(Block):
     def _parsed(self, texts: Any) -> Any:
         """A shortcut for text that is all numbers or all ISO dates; other text stays as it is."""
         # Arrow is slow to refuse a whole column, so each form is first tried on a few cells.
-        for parse in self._numbers, self._numbers_with_gaps, _naive_times, _zoned_times:
+        times = (partial(pc.cast, target_type=pa.timestamp("us", zone)) for zone in (None, "UTC"))
+        for parse in self._numbers, self._numbers_with_gaps, *times:
             with suppress(pa.ArrowInvalid):
                 parse(texts[:8])
                 return parse(texts)
@@ -70,13 +71,14 @@ class ArrowBlock(Block):
         return texts.cast(pa.float64())
 
     def _numbers_with_gaps(self, texts: Any) -> Any:
-        missing = pc.is_in(pc.ascii_lower(texts), pa.array(MISSING))
-        return self._numbers(pc.if_else(missing, "nan", texts))
+        missing = pc.is_in(pc.ascii_lower(texts), _texts(list(MISSING)))
+        return self._numbers(pc.if_else(missing, _texts(["nan"])[0].cast(texts.type), texts))
 
 
 class ArrowTable(Table):
     def __init__(self, frame: Any) -> None:
-        self._data = pa.table(frame)
+        with _explained("the table cannot be read"):
+            self._data = pa.table(frame)
         super().__init__("the table", list(map(as_text, self._data.column_names)))
         self.categorical = _dictionaries(self._data.schema)
 
@@ -96,7 +98,7 @@ class ParquetTable(Table):
     def __init__(self, source: str, root: Path, files: list[Path]) -> None:
         self._files = {file: _partition(file.relative_to(root).parts[:-1]) for file in files}
         self._open = lru_cache(1)(_open)  # inference goes through each column on its own
-        with _explained(files[0]):
+        with _explained(f"{files[0]} cannot be read as Parquet"):
             schema = self._open(files[0])[0].schema_arrow
         names = list(map(as_text, schema.names))
         super().__init__(source, names + [n for n in self._files[files[0]] if n not in names])
@@ -105,7 +107,7 @@ class ParquetTable(Table):
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         start = 1
         for path, partition in self._files.items():
-            with _explained(path):
+            with _explained(f"{path} cannot be read as Parquet"):
                 file, fields = self._open(path)
                 if lacking := [n for n in names if n not in fields and n not in partition]:
                     raise DataError(f"{printable(str(path))} has no column {quoted(lacking[0])}")
@@ -131,11 +133,11 @@ def _open(path: Path) -> tuple[Any, dict[str, Any]]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(failure: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise DataError(printable(f"{path} cannot be read as Parquet: {error}")) from None
+        raise DataError(printable(f"{failure}: {error}")) from None
 
 
 def _partition(folders: Sequence[str]) -> dict[str, str]:
@@ -187,14 +189,14 @@ def _cells(column: Any) -> Any:
         return column.cast(pa.string()).to_pylist()
 
 
-def _naive_times(texts: Any) -> Any:
-    return texts.cast(pa.timestamp("us"))
-
-
-def _zoned_times(texts: Any) -> Any:
-    return texts.cast(pa.timestamp("us", "UTC"))
+def _texts(words: list[str]) -> Any:
+    """`pa.array` imports pandas where that is installed, which is a third of a short job."""
+    ends = np.cumsum([0, *map(len, words)], dtype=np.int32)
+    return pa.StringArray.from_buffers(
+        len(words), *map(pa.py_buffer, (ends, "".join(words).encode()))
+    )
 
 
 def _to_numpy(numbers: Any) -> NDArray[Any]:
-    # `to_numpy` imports pandas where that is installed, which takes longer than most reads.
+    # `to_numpy` imports pandas, as `pa.array` does.
     return numbers.to_numpy(zero_copy_only=False) if numbers.null_count else np.from_dlpack(numbers)
