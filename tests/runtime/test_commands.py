@@ -4,10 +4,12 @@ import csv
 import json
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -24,9 +26,10 @@ import acclimate
 from acclimate import DataError, Model, SettingError, StoreError, Streams
 from acclimate.cli import app
 from acclimate.modalities import fit_preprocessor
-from acclimate.runtime import batching, results
+from acclimate.runtime import batching, history, results
 from acclimate.runtime.job import predict_file
 from acclimate.runtime.output import writer_for
+from acclimate.runtime.stores import sqlite
 from tests.runtime.toys import (
     ODD_IDS,
     OVERFLOWING,
@@ -211,6 +214,8 @@ def test_a_mistyped_store_is_not_made(tmp_path):
     with pytest.raises(StoreError, match="no store"):
         run("streams delete a --state typo.db")
     assert not (tmp_path / "typo.db").exists()
+    with pytest.raises(StoreError, match="is a folder"):
+        run("streams list --state model")
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
@@ -319,6 +324,24 @@ def test_any_other_input_counts_whole(later, job):
     assert total_seen() == 20 + len(later)
 
 
+def test_a_growing_log_is_remembered_for_30_days_from_each_run(monkeypatch):
+    def run_on(day, rows):
+        for module in history, sqlite:
+            monkeypatch.setattr(module, "time", lambda: 2e9 + day * 86_400)
+        log_of(rows).to_csv("log.csv", index=False)
+        run("predict log-model log.csv --out out.csv --state s.db")
+        with closing(sqlite3.connect("s.db")) as db:
+            query = "SELECT count(DISTINCT expires) FROM entries WHERE name LIKE 'receipt/%'"
+            return total_seen(), db.execute(query).fetchone()[0]
+
+    saved_for(log_of(200))
+    assert run_on(0, 20) == (20, 1)
+    assert run_on(6, 30) == (30, 2)  # so soon, the earlier keys are not written again
+    assert run_on(36, 40) == (40, 1)
+    assert run_on(66, 40) == (40, 1)
+    assert run_on(104, 40)[0] == 80
+
+
 def test_a_restart_under_a_new_model_and_a_revival_are_reported(caplog, lasting):
     def said(model):
         caplog.clear()
@@ -350,7 +373,9 @@ def test_expiry_takes_all_of_a_stream_and_stays_set_until_it_is_lifted(tmp_path)
     assert b"brief" not in (tmp_path / "s.db").read_bytes()
 
 
-@pytest.mark.parametrize("option", ["--job a", "--expire 5", "--expire never"])
+@pytest.mark.parametrize(
+    "option", ["--job a", "--job a --state :memory:", "--expire 5", "--expire never"]
+)
 def test_an_option_of_the_store_needs_a_store(option):
     with pytest.raises(SettingError, match=f"{option.split()[0]} needs --state"):
         run(f"predict model in.npz --out out.csv {option}")

@@ -131,6 +131,7 @@ def test_a_key_counts_once_for_its_stream_and_its_sample(streams):
         streams.predict("a", x[2], key="k")
     twice = streams.predict_many(["b", "a", "b", "b"], x[[0, 2, 0, 1]], keys=["k", None, "k", "m"])
     assert [answer.seen for answer in twice] == [1, 3, 1, 2]
+    assert [streams.predict("c", x[0], key="\udcff").seen for _ in range(2)] == [1, 1]
 
 
 def test_keys_and_idle_streams_expire_when_told_to(place):
@@ -141,8 +142,9 @@ def test_keys_and_idle_streams_expire_when_told_to(place):
         time.sleep(0.1)
         assert list(streams.store.streams()) == []
         assert streams.predict("b", x + 1, key="k").seen == 1
-    with pytest.raises(SettingError, match="expire"):
-        Streams(MODEL, expire=0)
+    for expire in 0, "soon":
+        with pytest.raises(SettingError, match="expire must be above 0"):
+            Streams(MODEL, expire=expire)
 
 
 def test_a_retrained_model_starts_afresh_and_a_rollback_finds_the_old_state(lasting):
@@ -212,10 +214,21 @@ def test_keys_from_a_sorted_frame_stay_with_their_rows(table, table_model):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_threads_give_the_same_answers(streams, threads):
+def test_threads_give_the_same_answers(place, threads, monkeypatch):
     ids = np.random.default_rng(0).geometric(0.05, 600).astype(str).tolist()
-    streams.threads, x = threads, vectors(600)
-    assert_as_reference(streams.predict_many(ids, x), MODEL, ids, x)
+    x, step, used, all_at_work = vectors(600), MODEL.step, set(), threading.Barrier(threads)
+
+    def noted(*inputs):
+        if threading.get_ident() not in used:
+            used.add(threading.get_ident())
+            all_at_work.wait(10)
+        return step(*inputs)
+
+    with Streams(MODEL, place, threads=threads) as streams, monkeypatch.context() as patch:
+        patch.setattr(MODEL, "step", noted)
+        answers = streams.predict_many(ids, x)
+    assert len(used) == threads
+    assert_as_reference(answers, MODEL, ids, x)
 
 
 def test_a_failure_on_another_thread_reaches_the_caller(monkeypatch):
@@ -294,7 +307,7 @@ def test_threads_take_turns_at_images_that_are_not_yet_loaded():
 
 def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, monkeypatch):
     ids, x, keys = [str(k % 24) for k in range(600)], vectors(600), list(map(str, range(600)))
-    streams.threads, swap, calls = 3, streams.store.swap, []
+    streams.engine.threads, swap, calls = 3, streams.store.swap, []
 
     def interrupting(*changes):
         calls.append(mine := object())
@@ -311,7 +324,7 @@ def test_ctrl_c_ends_every_thread_and_the_same_keys_finish_the_call(streams, mon
         streams.predict_many(ids, x, keys=keys)
     signal.signal(signal.SIGINT, handler)
     assert set(threading.enumerate()) <= before
-    streams.threads = 2
+    streams.engine.threads = 2
     answers = streams.predict_many(ids, x, keys=keys)
     assert 0 < answers.replayed < 600
     assert_as_reference(answers, MODEL, ids, x)

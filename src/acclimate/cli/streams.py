@@ -84,15 +84,14 @@ def health(model: ModelFolder, state: State) -> None:
     """Print each stream's confidence, accuracy on its labels, and alerts, the worst first."""
     from acclimate.model import load
     from acclimate.model.health import worst_first
-    from acclimate.runtime.health import healths
+    from acclimate.runtime.records import healths
 
     with _opened(state) as store:
-        found = list(healths(load(model), store, store.streams()))
+        found = healths(store, load(model), store.streams())
     if not found:
         raise SettingError(f"{store.place} holds no stream of the model {model}")
-    found.sort(key=lambda pair: (worst_first(pair[1]), pair[0]))
     rows = [("stream", "confidence", "accuracy", "labels", "alerts")]
-    for stream, each in found:
+    for stream, each in sorted(found.items(), key=lambda pair: (worst_first(pair[1]), pair[0])):
         confidence, accuracy = (
             "-" if s is None else f"{s:.1%}" for s in (each.confidence, each.accuracy)
         )

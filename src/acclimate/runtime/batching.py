@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from itertools import accumulate
 from math import ceil, prod
 from threading import Event
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acclimate.model.model import EMBED, EMBED_BATCH, Model, cores
+from acclimate.model.model import EMBED, EMBED_BATCH, Floats, Model, cores
 
 Indices = NDArray[np.intp]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 WIDTH = 256  # streams a step; wider ones fall out of the processor's cache and gain nothing
 MAX_ROWS, MAX_STREAMS, MAX_BYTES = 8192, 1024, 2 << 20  # of a batch
@@ -69,6 +72,59 @@ class Schedule:
                     share.result()
             finally:  # after a failure or Ctrl-C, the other threads end with their current batch
                 stopped.set()
+
+
+def step_streams(
+    model: Model,
+    states: Floats,
+    seen: Integers,
+    codes: Indices,
+    x: NDArray[Any],
+    adapt: Flags,
+    labels: Integers,
+) -> tuple[Floats, Floats, Integers]:
+    """Step each sample of `x` in the stream that `codes` gives, updating `states` and `seen`.
+
+    Returns the samples' probabilities, weights and counts: NaN and 0 for one that overflows.
+    """
+    probabilities = np.empty((len(x), len(model.labels)), np.float32)
+    weights, counts = np.empty(len(x), np.float32), np.empty(len(x), np.int64)
+    schedule = Schedule(codes)
+    for rows, widths in schedule.batches(schedule.streams, max(WIDTH, len(x)), WIDTH):
+        group = codes[rows[: widths[0]]]
+        probabilities[rows], weights[rows], states[group] = _step_group(
+            model, states[group], x[rows], adapt[rows], labels[rows], widths.tolist()
+        )
+        usable, present = ~np.isnan(weights[rows]), np.arange(len(group)) < widths[:, None]
+        added = np.zeros(present.shape, np.int64)
+        added[present] = adapt[rows] & usable
+        totals = seen[group] + added.cumsum(0)
+        seen[group], counts[rows] = totals[-1], totals[present] * usable
+    return probabilities, weights, counts
+
+
+def _step_group(
+    model: Model, state: Floats, x: NDArray[Any], adapt: Flags, labels: Integers, widths: list[int]
+) -> tuple[Floats, Floats, Floats]:
+    inputs: list[Any] = [x, labels, adapt.astype(np.float32)] if labels.max() >= 0 else [x]
+    outputs, keep = [], adapt | (labels >= 0)
+    always = keep.all()
+    for width, stop in zip(widths, accumulate(widths), strict=True):
+        step = slice(stop - width, stop)
+        probabilities, weights, new = model.step(state[:width], *(each[step] for each in inputs))
+        if always and finite(probabilities, weights, new):
+            state[:width] = new
+        else:
+            usable = np.isfinite(np.column_stack([probabilities, weights, new])).all(1)
+            np.copyto(state[:width], new, where=(usable & keep[step])[:, None])
+            probabilities[~usable] = weights[~usable] = np.nan
+        outputs.append((probabilities, weights))
+    probabilities, weights = map(np.concatenate, zip(*outputs, strict=True))
+    return probabilities, weights, state
+
+
+def finite(*outputs: Floats) -> bool:
+    return bool(np.isfinite(np.concatenate(outputs, None)).all())
 
 
 def factorize(cells: Iterable[Any]) -> tuple[list[Any], Indices]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ from acclimate.errors import SampleError, SettingError
 from acclimate.model.model import Model
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch
-from acclimate.runtime.batching import Indices, factorize
+from acclimate.runtime.batching import Indices, factorize, finite, step_streams
 from acclimate.runtime.idempotency import KeyedRows
 from acclimate.runtime.prediction import Prediction, Predictions
-from acclimate.runtime.stepping import finite, step_streams
 from acclimate.runtime.stores import Store
 
 DAY = 86_400
@@ -25,8 +25,8 @@ OVERFLOW = "the sample overflows the model: its answer is not finite"
 
 def check_lifetimes(expire: float | None, keep_keys: float) -> None:
     for name, seconds in ("expire", None if expire == inf else expire), ("keep_keys", keep_keys):
-        if seconds is not None and not 0 < seconds <= CENTURY:
-            raise SettingError(f"{name} must be above 0 and at most {CENTURY} s, not {seconds}")
+        if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds <= CENTURY):
+            raise SettingError(f"{name} must be above 0 and at most {CENTURY} s, not {seconds!r}")
 
 
 @dataclass
@@ -38,11 +38,12 @@ class Engine:
     expire: float | None  # `None` leaves each stream's own setting, and `inf` lifts it
     keep_keys: float
     threads: int | None = None  # for a backbone
-    renew: bool = False  # whether a repeated key, and its stream, are kept for longer
+    renew_streams: bool = False  # whether a repeated key puts off its stream's expiry
+    renew_keys: bool = False  # and its own
     brief: bool = False  # whether a receipt keeps only the largest probability
 
     def __post_init__(self) -> None:
-        self._name = records.state_name(self.model.id)
+        self._name = records.STATE + self.model.id
         self._new = 0, np.zeros(self.model.state_size, np.float32)
         # A state has a lifetime of its own, so that a retired model's goes from a busy stream.
         self._lifetime = None if self.expire == inf else self.expire
@@ -95,18 +96,17 @@ class Engine:
         seen, states = map(np.array, zip(*unpacked, strict=True))
 
         new = np.delete(np.arange(len(rows)), keyed.check(held[len(keys) :], adapt, labels))
-        steps = step_streams(
+        part.probabilities[new], part.weights[new], part.seen[new] = step_streams(
             self.model, states, seen, codes[new], x[rows[new]], adapt[new], labels[new]
         )
-        good = new[steps.usable]
-        part.probabilities[good] = steps.probabilities[steps.usable]
-        part.weights[good], part.seen[good] = steps.weights[steps.usable], steps.seen[steps.usable]
-        part.errors |= dict.fromkeys(new[~steps.usable].tolist(), OVERFLOW)
+        overflowed = np.isnan(part.weights[new])
+        part.errors |= dict.fromkeys(new[overflowed].tolist(), OVERFLOW)
+        good = new[~overflowed]
         part.learned = int(np.count_nonzero(labels[good] >= 0))
 
-        changes = keyed.settle(labels, self.keep_keys, self.renew, self.brief)
+        changes = keyed.settle(labels, self.keep_keys, self.renew_keys, self.brief)
         changed = set(codes[good[adapt[good] | (labels[good] >= 0)]].tolist())
-        for s in changed | set(codes[part.replays].tolist() if self.renew else ()):
+        for s in changed | set(codes[part.replays].tolist() if self.renew_streams else ()):
             state = records.pack_state(seen.item(s), states[s]) if s in changed else held[s]
             changes += [(keys[s], held[s], state, self._lifetime)] if state else []
         if changes and not self.store.swap(changes, self.expire):

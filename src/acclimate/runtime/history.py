@@ -6,6 +6,7 @@ A sample's idempotency key names the first input that held it. What is kept here
 from collections.abc import Iterator
 from hashlib import file_digest, sha256
 from pathlib import Path
+from time import time
 from typing import Any
 
 import msgspec
@@ -15,9 +16,14 @@ from numpy.typing import NDArray
 from acclimate.data import Dataset
 from acclimate.data.sources import TEXT
 from acclimate.model import Model
-from acclimate.runtime import records
 from acclimate.runtime.batching import Indices
+from acclimate.runtime.engine import DAY
+from acclimate.runtime.idempotency import fingerprint
 from acclimate.runtime.stores import RESERVED, Store
+
+KEEP_JOBS = 30 * DAY  # at least, from an input's last run
+RENEW_AFTER = 7 * DAY  # writing every key anew would double the time of each rerun
+LIFETIME = KEEP_JOBS + RENEW_AFTER
 
 
 class Input(msgspec.Struct):
@@ -25,6 +31,7 @@ class Input(msgspec.Struct):
     size: int  # in bytes, of what `_content` gives
     digest: str  # of those bytes
     prefix: str | None  # the name of the longest earlier input that it starts with
+    renewed: float = 0  # a Unix time before which none of its keys was last written
     finished: bool = False
 
 
@@ -45,7 +52,10 @@ class History:
         name = _name(source, data) or digests[size]
         prefixes = [n for n, each in known.items() if digests.get(each.size) == each.digest]
         longest = max(prefixes, key=lambda n: known[n].size, default=None)
-        last = known.pop(name, Input(0, size, digests[size], longest))
+        self._began = time()
+        last = known.pop(
+            name, Input(0, size, digests[size], longest, self._began if longest else 0)
+        )
         last.samples = max(last.samples, len(data))  # a log may have grown as it was being read
 
         self._inputs = {name: last}  # from this one back to the first
@@ -54,29 +64,35 @@ class History:
             self._inputs[name] = last
         self._names = list(self._inputs)[::-1]
         self._ends = np.array([self._inputs[name].samples for name in self._names[:-1]])
-        self._counted = max((i.samples for i in self._inputs.values() if i.finished), default=0)
+        self.stale = min(i.renewed for i in self._inputs.values()) < self._began - RENEW_AFTER
         order[: self._inputs[self._names[0]].samples].sort()  # the first input's, by their rows
         self._numbers = np.argsort(order)
 
     def keys(self, rows: Indices, x: NDArray[Any]) -> dict[int, str]:
         # The content is in the key because an image can change while the table or folder does not.
-        numbers = self._numbers[rows]
+        numbers, starts = self._numbers[rows], [f"{name}/{self._job}" for name in self._names]
         inputs = np.searchsorted(self._ends, numbers, "right").tolist()
-        return {
-            i: f"{self._names[k]}/{self._job}/{number}/{records.fingerprint(x[i]).hex()}"
-            for i, (k, number) in enumerate(zip(inputs, numbers.tolist(), strict=True))
-        }
+        parts = zip(inputs, numbers.tolist(), map(fingerprint, x), strict=True)
+        return dict(
+            enumerate(f"{starts[k]}/{number}/{sample.hex()}" for k, number, sample in parts)
+        )
 
-    def counted(self, rows: Indices) -> NDArray[np.bool_]:
-        """Whether a run that finished had each of these samples."""
-        return self._numbers[rows] < self._counted
+    def counted(self) -> NDArray[np.bool_]:
+        """For each sample, whether a run that finished had it."""
+        return self._numbers < max(i.samples * i.finished for i in self._inputs.values())
 
-    def save(self, lifetime: float, *, finished: bool) -> None:
-        self._inputs[self._names[-1]].finished |= finished
+    def finish(self) -> None:
+        """Note that every sample has its key, written anew if the keys were `stale`."""
+        self._inputs[self._names[-1]].finished = True
+        for each in self._inputs.values() if self.stale else ():
+            each.renewed = self._began
+        self.save()
+
+    def save(self) -> None:
         keys = [(RESERVED, self._folder + name) for name in self._inputs]
         values = list(map(msgspec.json.encode, self._inputs.values()))
         while not self._store.swap(
-            [(*each, lifetime) for each in zip(keys, self._store.get(keys), values, strict=True)]
+            [(*each, LIFETIME) for each in zip(keys, self._store.get(keys), values, strict=True)]
         ):
             pass
 

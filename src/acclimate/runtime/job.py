@@ -3,31 +3,33 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acclimate.data import Dataset, read_for
 from acclimate.errors import SettingError
 from acclimate.files import replacing
 from acclimate.messages import counted, listed
 from acclimate.model import Model
+from acclimate.runtime import records
 from acclimate.runtime.batch import CANNOT_LEARN
 from acclimate.runtime.batching import Indices
-from acclimate.runtime.engine import DAY, Engine, check_lifetimes
-from acclimate.runtime.history import History
+from acclimate.runtime.engine import Engine, check_lifetimes
+from acclimate.runtime.history import LIFETIME, History
 from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.output import writer_for
 from acclimate.runtime.prediction import Predictions
 from acclimate.runtime.results import Results
-from acclimate.runtime.stores import open_store
-from acclimate.runtime.tally import Tally
+from acclimate.runtime.stores import Store, open_store
 
 log = logging.getLogger(__name__)
 
-KEEP_JOBS = 30 * DAY
 KEPT_CLASSES = 32  # with more, a sample's receipt holds only what the output does
+CHECKED_STREAMS = 1000  # for a state of another model, which takes a query each
 
 
 def predict_file(
@@ -49,7 +51,8 @@ def predict_file(
     rerun replays what an earlier run committed, whether that one crashed or finished.
     """
     write = writer_for(out)
-    check_lifetimes(expire, KEEP_JOBS)
+    check_lifetimes(expire, LIFETIME)
+    state = None if state == ":memory:" else state
     for path, role in (source, "the input"), (state, "the store"):
         if path and _same_file(out, Path(path)):
             raise SettingError(f"--out {out} is {role}; choose another file")
@@ -64,13 +67,12 @@ def predict_file(
     # The draft comes first, so that no stream changes if the output cannot be written.
     with replacing(out) as draft, closing(open_store(state)) as store:
         brief = len(model.labels) > KEPT_CLASSES and not probabilities
-        engine = Engine(model, store, expire, KEEP_JOBS, threads, renew=True, brief=brief)
+        engine = Engine(model, store, expire, LIFETIME, threads, renew_streams=True, brief=brief)
         inputs = Inputs(model, data, None, data.labels)
         results = Results(data, model.labels, probabilities)
         if state:
-            _answer_and_keep(
-                engine, inputs, results, History(store, model, job or "", source, data)
-            )
+            history = History(store, model, job or "", source, data)
+            _answer_and_keep(engine, inputs, results, history)
         else:
             _answer_and_forget(engine, inputs, results)
         write(results.tables(), draft)
@@ -108,16 +110,50 @@ def _answer_and_forget(engine: Engine, inputs: Inputs, results: Results) -> None
 
 
 def _answer_and_keep(engine: Engine, inputs: Inputs, results: Results, history: History) -> None:
-    tally = Tally(engine, inputs)
+    _warn_of_restarts(engine.store, engine.model, inputs.usable_names)
+    history.save()
+    inputs.answer(replace(engine, renew_keys=history.stale), history.keys, results.add)
+    _say_what_counted(inputs, results, history.counted())
+    history.finish()
 
-    def receive(rows: Indices, answers: Predictions) -> None:
-        results.add(rows, answers)
-        tally.add(inputs.codes[rows], answers, history.counted(rows))
 
-    history.save(KEEP_JOBS, finished=False)
-    inputs.answer(engine, history.keys, receive)
-    history.save(KEEP_JOBS, finished=True)
-    tally.report()
+def _warn_of_restarts(store: Store, model: Model, streams: list[str]) -> None:
+    known = {stream for stream, _ in records.states(store, model, streams)}
+    new = [stream for stream in streams if stream not in known]
+    step = len(new) // CHECKED_STREAMS + 1
+    others = (records.holdings(store, stream) for stream in new[::step])
+    if restarted := [held.stream for held in others if held and held.contexts]:
+        count = "about " * (step > 1) + counted(step * len(restarted), "stream")
+        log.warning(
+            "warning: %s restarted, since the stored state is from another model than %s: %s",
+            *(count, model.id, listed(restarted, 3)),
+        )
+
+
+def _say_what_counted(inputs: Inputs, results: Results, earlier: NDArray[np.bool_]) -> None:
+    """`earlier` marks the samples that a finished run had."""
+    codes, good, replayed = inputs.codes, results.seen > 0, int(results.replays.sum())
+    if revived := list(inputs.names[np.setdiff1d(codes[good & earlier], codes[results.replays])]):
+        log.warning(
+            "warning: revived %s from rows that an earlier run counted, and that have since "
+            "been deleted, expired or changed: %s",
+            *(counted(len(revived), "stream"), listed(revived, 3)),
+        )
+    if replayed:
+        log.info(
+            "An earlier run counted %s of these samples; they keep their answers and do not "
+            "count twice. To count the input again, name a new run with --job.",
+            f"{replayed:,}",
+        )
+    held = np.full(len(inputs.names), np.inf)  # by each stream, before its first sample
+    np.minimum.at(held, codes[good], results.seen[good] - 1.0)
+    held, added = held[np.isfinite(held) & (held > 0)], int(good.sum()) - replayed
+    if len(held) and added:
+        log.info(
+            "Continued %s that already held %s, and counted %s more in all. A row of an "
+            "earlier input counts again, unless this one starts with all of that one.",
+            *(counted(len(held), "stream"), counted(int(held.sum()), "sample"), f"{added:,}"),
+        )
 
 
 def _same_file(a: Path, b: Path) -> bool:

@@ -26,11 +26,12 @@ class Results:
         self._data, self._labels = data, labels
         self._classes = labels if probabilities else ()  # those that get a column
         fields = [("best", "i4"), ("confidence", "f4"), ("weight", "f4"), ("seen", "i8")]
-        row = np.dtype([*fields, ("probabilities", "f4", (len(self._classes),))])
+        row = np.dtype([*fields, ("replay", "?"), ("probabilities", "f4", (len(self._classes),))])
         with TemporaryFile() as file:  # the mapping outlives it
             if hasattr(os, "posix_fallocate"):  # or a full disk would be a crash later
                 os.posix_fallocate(file.fileno(), 0, len(data) * row.itemsize)
             self._rows = np.memmap(file, row, "r+", shape=len(data))
+        self.seen, self.replays = self._rows["seen"], self._rows["replay"]
         self.errors: dict[int, str] = {}
         self.learned = 0
 
@@ -38,7 +39,8 @@ class Results:
         self._rows["best"][rows] = best = np.fmax(answers.probabilities, 0).argmax(1)  # not a NaN
         self._rows["probabilities"][rows] = answers.probabilities[:, : len(self._classes)]
         self._rows["confidence"][rows] = answers.probabilities[np.arange(len(best)), best]
-        self._rows["weight"][rows], self._rows["seen"][rows] = answers.weights, answers.seen
+        self._rows["weight"][rows] = answers.weights
+        self.seen[rows], self.replays[rows] = answers.seen, answers.replays
         self.errors.update({rows.item(i): cause for i, cause in answers.errors.items()})
         self.learned += answers.learned
 

@@ -15,7 +15,6 @@ from acclimate.runtime import records
 from acclimate.runtime.batch import Batch, label_index, stream_id
 from acclimate.runtime.batching import Indices
 from acclimate.runtime.engine import DAY, Engine, check_lifetimes
-from acclimate.runtime.health import stream_health
 from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store
@@ -55,7 +54,6 @@ class Streams:
             raise SettingError(f"threads must be at least 1, not {threads}")
         expire = inf if expire == "never" else expire
         check_lifetimes(expire, keep_keys)  # before a store is made
-        self.threads = threads
         self.model = model = model if isinstance(model, Model) else load(model)
         self.engine = Engine(model, open_store(state), expire, keep_keys, threads)
         self.store = self.engine.store
@@ -115,7 +113,7 @@ class Streams:
 
     def health(self, stream: str) -> Health:
         """A stream's recent `confidence`, its `accuracy` on the labels so far, and its `alerts`."""
-        if health := stream_health(self.model, self.store, stream_id(stream)):
+        if health := records.health(self.store, self.model, stream_id(stream)):
             return health
         raise DataError(f"model {self.model.id} has had no sample of the stream {stream!r}")
 

@@ -14,10 +14,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from acclimate.errors import AcclimateError, StoreError
-from acclimate.runtime import Streams
+from acclimate.runtime import Streams, records
 from acclimate.runtime.batch import stream_id
-from acclimate.runtime.health import stream_health
-from acclimate.runtime.records import holdings
 from acclimate.server import openapi
 from acclimate.server.auth import Access
 from acclimate.server.batching import Batcher
@@ -68,13 +66,13 @@ def create_app(streams: Streams, access: Access, max_queue: int) -> ASGIApp:
     async def health(request: Request) -> Response:
         """A stream's recent confidence, its accuracy on the labels that it was sent, and alerts."""
         stream = _stream(request)
-        found = await asyncio.to_thread(stream_health, model, store, stream)
+        found = await asyncio.to_thread(records.health, store, model, stream)
         return reply(found) if found else refusal(404, f"the model has no state for {stream!r}")
 
     async def show(request: Request) -> Response:
         """What is held on a stream."""
         stream = _stream(request)
-        if held := await asyncio.to_thread(holdings, store, stream):
+        if held := await asyncio.to_thread(records.holdings, store, stream):
             return reply(held)
         # Still a 404, since an id may itself end so.
         verb = request.path_params["id"].endswith(POSTED)

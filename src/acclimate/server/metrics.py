@@ -77,8 +77,9 @@ class Metrics:
         await asyncio.wait([self._counting], timeout=1)
 
     def _read_alerts(self) -> None:
-        held = records.states(self._store, self._model.id, list(self._recent))
-        states = (records.unpack_state(record)[1] for _, record in held if record)
+        states = (
+            state for _, state in records.states(self._store, self._model, list(self._recent))
+        )
         counts, watched = dict.fromkeys(ALERT_KINDS, 0), 0
         with suppress(StoreError):  # `/healthz` and the refusals tell of that
             while page := list(islice(states, 1000)):

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from math import inf
+from operator import itemgetter
 from pathlib import Path
 from threading import RLock
 from time import time
@@ -30,6 +31,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;  -- a commit survives a power cut
 PRAGMA fullfsync = ON;  -- also on macOS, where fsync stops at the drive's cache
 PRAGMA secure_delete = ON;
+PRAGMA cache_size = -16384;  -- kB, for the pages that a batch of keys touches
 PRAGMA wal_autocheckpoint = 4000;  -- pages; a busy stream's is then copied out less often
 """
 _CREATE = f"""
@@ -66,6 +68,8 @@ class SqliteStore(Store):
     def __init__(self, path: Path, *, create: bool, verify: bool = True) -> None:
         self._path = path = path.resolve()
         self.place = str(path)
+        if path.is_dir():
+            raise StoreError(f"{self.place} is a folder, and a store is a file")
         if not path.exists():
             if not create:
                 raise StoreError(f"there is no store at {self.place}")
@@ -102,6 +106,7 @@ class SqliteStore(Store):
             return self._values(keys, time())
 
     def swap(self, changes: Sequence[Change], expire: float | None = None) -> bool:
+        changes = sorted(changes, key=itemgetter(0))  # so that a statement touches few pages
         with self._writing(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             now = time()
