@@ -1,4 +1,6 @@
 import json
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -29,8 +31,11 @@ def test_the_file_alone_gives_the_models_answers(tmp_path, options):
     about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert (about["model"], about["labels"]) == (model.id, list(model.labels))
     assert (about["preprocessor"]["kind"], about["preprocessor"]["height"]) == ("image", 8)
+    checksum = sha256((tmp_path / "m.onnx").read_bytes()).hexdigest()
+    assert json.loads((tmp_path / "m.onnx.json").read_bytes()) == about | {"sha256": checksum}
 
-    assert [port.name for port in session.get_inputs()] == ["state", "x"]
+    required = [port.name for port in session.get_inputs() if "optional" not in port.type]
+    assert required == ["state", "x"]
     state = np.zeros((1, about["state_size"]), np.float32)
     for image, expected in zip(images, reference(model, "a" * 20, images)[0], strict=True):
         probabilities, _, state = session.run(None, {"state": state, "x": image[None, None]})
@@ -60,3 +65,43 @@ def test_the_models_own_graph_is_not_overwritten(tmp_path):
     image_toy().save(tmp_path)
     with pytest.raises(SettingError, match="part of the model"):
         export(image_toy(), next(tmp_path.glob("*.onnx")))
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_exporting_again_replaces_both_files_and_keeps_them_private(tmp_path):
+    export(image_toy(), tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").chmod(0o600)
+    export(later := image_toy(seed=1), tmp_path / "m.onnx")
+    export(later, tmp_path / "fresh" / "m.onnx")
+    for name, content in contents(tmp_path / "fresh").items():
+        assert (tmp_path / name).read_bytes() == content
+        assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff notes", b"[]", b'{"sha256": "0", "labels": []}'])
+def test_someone_elses_json_is_not_overwritten(tmp_path, content):
+    export(image_toy(), tmp_path / "m.onnx")
+    (tmp_path / "m.onnx.json").write_bytes(content)
+    before = contents(tmp_path)
+    with pytest.raises(SettingError, match=r"m\.onnx\.json, which is not an export's"):
+        export(image_toy(seed=1), tmp_path / "m.onnx")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("failing", ["m.onnx", "m.onnx.json"])
+def test_a_failed_export_leaves_no_json_of_another_model(tmp_path, monkeypatch, failing):
+    export(image_toy(), tmp_path / "m.onnx")
+    rename = Path.replace
+
+    def replace(draft, target):
+        if target.name == failing:
+            raise OSError("no space left")
+        return rename(draft, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(OSError, match="no space"):
+        export(image_toy(seed=1), tmp_path / "m.onnx")
+    assert list(contents(tmp_path)) == ["m.onnx"]

@@ -1,5 +1,6 @@
 """A model as one ONNX file, with a stream's state as an input and an output."""
 
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,26 @@ OUTPUTS = ["probabilities", "weight", "new_state"]
 TOLERANCE = 1e-5
 
 
+class _Header(msgspec.Struct):
+    """What tells an earlier export's JSON from someone else's."""
+
+    acclimate_format: int
+    sha256: str
+
+
 def export(model: Model, out: Path) -> None:
-    """Write `out`, provided that it gives the model's answers."""
+    """Write `out`, provided that it gives the model's answers, and its metadata beside it."""
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise SettingError(f"--out must be a file that ends in .onnx, and {out} is not")
     if out.is_file() and out.read_bytes() in model.parts.values():
         raise SettingError(f"--out {out} is a part of the model; choose another file")
+    _check_replaceable(metadata_file(out))
     graph = onnx.load_from_string(model.parts[STEP])
+    defaults = _remove_defaults(graph.graph)
     if EMBED in model.parts:
         graph = _joined(onnx.load_from_string(model.parts[EMBED]), graph)
+    for default in defaults:
+        _make_optional(graph.graph, default)
     about = {
         "acclimate_format": FORMAT,
         "model": model.id,
@@ -40,8 +52,28 @@ def export(model: Model, out: Path) -> None:
     helper.set_model_props(graph, {k: msgspec.json.encode(v).decode() for k, v in about.items()})
     content = graph.SerializeToString()
     check(model, content)
-    with replacing(out) as draft:
+    metadata = msgspec.json.encode(about | {"sha256": sha256(content).hexdigest()})
+    with replacing(metadata_file(out), like=out) as json_draft, replacing(out) as draft:
+        json_draft.write_bytes(msgspec.json.format(metadata))
         draft.write_bytes(content)
+        # A stop between the two renames then leaves no JSON, and not another model's.
+        metadata_file(out).unlink(missing_ok=True)
+
+
+def metadata_file(out: Path) -> Path:
+    """For JavaScript, whose runtime cannot read the metadata inside an ONNX file."""
+    return out.with_name(f"{out.name}.json")
+
+
+def _check_replaceable(file: Path) -> None:
+    try:
+        if file.exists():
+            msgspec.json.decode(file.read_bytes(), type=_Header)
+    except (msgspec.DecodeError, IsADirectoryError):
+        raise SettingError(
+            f"the metadata would replace {file}, which is not an export's; "
+            "move it, or choose another --out"
+        ) from None
 
 
 def check(model: Model, content: bytes) -> None:
@@ -50,9 +82,7 @@ def check(model: Model, content: bytes) -> None:
     If the model learns, every other step has the optional inputs: a label, with or without `adapt`.
     """
     session = open_graph(content)
-    if model.learns and not set(OPTIONAL) <= {
-        i.name for i in session.get_overridable_initializers()
-    }:
+    if model.learns and not set(OPTIONAL) <= {port.name for port in session.get_inputs()}:
         raise ModelError("the exported graph lacks the model's optional inputs for labels")
     theirs = ours = np.zeros((2, model.state_size), np.float32)
     for k, x in enumerate(_samples(model, steps=4 if EMBED in model.parts else 50)):
@@ -87,14 +117,44 @@ def _joined(embed: onnx.ModelProto, step: onnx.ModelProto) -> onnx.ModelProto:
     except ValueError as error:
         raise ModelError(f"the backbone and the step cannot form one graph: {error}") from None
     graph = joined.graph
-    defaults = {value.name: value for value in graph.initializer}
     for port in graph.input:
         inner, port.name = port.name, port.name.partition("/")[2]
         graph.node.insert(0, helper.make_node("Identity", [port.name], [inner]))
-        if inner in defaults:  # which makes the input optional
-            defaults[inner].name = port.name
     graph.input.sort(key=lambda port: names.index(port.name))
     for port in graph.output:
         inner, port.name = port.name, port.name.partition("/")[2]
         graph.node.append(helper.make_node("Identity", [inner], [port.name]))
     return joined
+
+
+def _remove_defaults(graph: onnx.GraphProto) -> list[onnx.TensorProto]:
+    """The initializers that stand in for inputs. JavaScript's runtime cannot feed such an input."""
+    inputs = {port.name for port in graph.input}
+    defaults = [value for value in graph.initializer if value.name in inputs]
+    for value in defaults:
+        graph.initializer.remove(value)
+    return defaults
+
+
+def _make_optional(graph: onnx.GraphProto, default: onnx.TensorProto) -> None:
+    """Give the input of that name ONNX's optional type, which JavaScript's runtime can feed."""
+    name = default.name
+    [port] = (port for port in graph.input if port.name == name)
+
+    def branch(operator: str, *inputs: str, **attributes: Any) -> onnx.GraphProto:
+        result = helper.make_value_info(f"{name}/{operator}", port.type)
+        node = helper.make_node(operator, inputs, [result.name], **attributes)
+        return helper.make_graph([node], result.name, [], [result])
+
+    for node in graph.node:
+        node.input[:] = [f"{name}/value" if each == name else each for each in node.input]
+    choice = helper.make_node(
+        "If",
+        [f"{name}/given"],
+        [f"{name}/value"],
+        then_branch=branch("OptionalGetElement", name),
+        else_branch=branch("Constant", value=default),
+    )
+    graph.node.insert(0, choice)
+    graph.node.insert(0, helper.make_node("OptionalHasElement", [name], [f"{name}/given"]))
+    port.type.CopyFrom(helper.make_optional_type_proto(port.type))
