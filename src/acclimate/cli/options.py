@@ -17,7 +17,7 @@ def _html_file(path: Path | None) -> Path | None:
 
 
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="A table, a folder of images or an .npz file.")
+    Path, Argument(metavar="DATA", help="A table, a folder of images or sounds, or an .npz file.")
 ]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `fit`.")]
 

@@ -1,4 +1,4 @@
-"""Folders of images: STREAM/LABEL/IMAGE, or STREAM/IMAGE where no labels are needed."""
+"""Folders of images or sounds: STREAM/LABEL/FILE, or STREAM/FILE where no labels are needed."""
 
 import os
 import re
@@ -9,16 +9,16 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from acclimate.data.cells import as_text
 from acclimate.data.dataset import Codebook, Dataset, Indices, Origin, Texts
-from acclimate.data.pixels import SUFFIXES
+from acclimate.data.modality import modalities
 from acclimate.data.schema import Schema
 from acclimate.errors import DataError
 from acclimate.messages import counted, listed, natural_sorted, printable
 
 SYSTEM_FILES = {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"}
-LAYOUT = "STREAM/LABEL/IMAGE"
 SPLIT = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|eval(uation)?|hold_?out|dev")
 
 
@@ -32,31 +32,43 @@ class _Files:
 
 
 def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
-    source = printable(str(root))
+    """A schema without a kind gets the one that most of the files have."""
+    source, found = printable(str(root)), list(_walk(root))
+    suffixes = {kind: each.suffixes for kind, each in modalities().items() if each.suffixes}
+    counts = {
+        kind: sum(len(parts) > 1 and parts[-1].lower().endswith(own) for parts in found)
+        for kind, own in suffixes.items()
+    }
+    kind = schema.kind or max(counts, key=counts.__getitem__)
+    layout = f"STREAM/LABEL/{kind.upper()}"
+    if not counts[kind]:
+        kinds = [kind] if schema.kind else list(counts)
+        wanted, file = " or ".join(f"{each}s" for each in kinds), "|".join(kinds).upper()
+        raise DataError(
+            f"{source} holds no {wanted} laid out as STREAM/LABEL/{file} or STREAM/{file}"
+        )
     if labelled:
-        _refuse_splits(root)
+        _refuse_splits(root, layout)
     paths, streams, labels, others = [], [], [], []
     text = cache(as_text)
-    for parts in _walk(root):
-        if len(parts) < 2 or not parts[-1].lower().endswith(SUFFIXES):
+    for parts in found:
+        if len(parts) < 2 or not parts[-1].lower().endswith(suffixes[kind]):
             others.append("/".join(parts))
             continue
         if len(parts) > 3 or (labelled and len(parts) < 3):
             raise DataError(
                 f"{printable(str(root.joinpath(*parts)))} is {counted(len(parts) - 1, 'folder')} "
-                f"deep; expected {LAYOUT} under {source}"
+                f"deep; expected {layout} under {source}"
             )
         paths.append("/".join(parts))
         streams.append(text(parts[0]))
         if labelled:
             labels.append(text(parts[1]))
-    if not paths:
-        raise DataError(f"{source} holds no images laid out as {LAYOUT} or STREAM/IMAGE")
     files, book = np.array(paths, object), Codebook()
     codes = book.codes(streams)
     skipped = listed(others, 3)
     return Dataset.of(
-        schema=schema,
+        schema=structs.replace(schema, kind=kind),
         source=source,
         names=book.texts(),
         codes=codes,
@@ -67,11 +79,11 @@ def read_folder(root: Path, schema: Schema, labelled: bool) -> Dataset:
             identity={"path": files},
             by_label=labelled,
         ),
-        notes=[f"skipped files that are not a stream's images: {skipped}"] if others else [],
+        notes=[f"skipped files that are not a stream's {kind}s: {skipped}"] if others else [],
     )
 
 
-def _refuse_splits(root: Path) -> None:
+def _refuse_splits(root: Path, layout: str) -> None:
     """Names such as `seg_train` and `seg_test`, which differ only in a word for a split."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for name in natural_sorted(path.name for path in root.iterdir() if path.is_dir()):
@@ -84,7 +96,7 @@ def _refuse_splits(root: Path) -> None:
             raise DataError(
                 f"the folders {listed(list(splits.values()))} in {printable(str(root))} are "
                 f"splits, and would be taken for streams. Pass one, such as {one}, laid out as "
-                f"{LAYOUT}, where a stream is a user, device or site. If they are streams, "
+                f"{layout}, where a stream is a user, device or site. If they are streams, "
                 "rename them"
             )
 

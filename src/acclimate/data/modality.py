@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import Any, Protocol
 
 from acclimate.data.dataset import Dataset
@@ -28,14 +27,13 @@ class Modality(Protocol):
     """`modalities.base.Preprocessor` has these as class methods, and describes them."""
 
     array_form: str
-    takes_files: bool
+    suffixes: tuple[str, ...]
 
     def holds_array(self, x: Any) -> bool: ...
     def holds_cell(self, cell: Any) -> bool: ...
     def holds_rows(self, schema: Schema) -> bool: ...
     def infer(self, table: Table, schema: Schema, names: list[str]) -> Schema: ...
     def read(self, table: Table, schema: Schema, options: Options) -> Dataset: ...
-    def read_folder(self, folder: Path, schema: Schema, labelled: bool) -> Dataset: ...
 
 
 def modalities() -> Mapping[str, Modality]:

@@ -14,6 +14,7 @@ from msgspec import structs
 from acclimate.data.cells import as_text, matching
 from acclimate.data.dataset import Codebook, Dataset, Floats, factorize, labels_of
 from acclimate.data.dates import TIME_FORMAT
+from acclimate.data.folders import read_folder
 from acclimate.data.inference import IGNORED, is_fraction
 from acclimate.data.labels import MISSING, with_usual_labels
 from acclimate.data.modality import Options, modalities, sample_column
@@ -69,8 +70,7 @@ def read(
             label=label, stream=stream, time=time, window=window, ignore=ignore or None, gap=gap,
             scores=scores, time_format=time_format, decimal=decimal, encoding=encoding,
         )  # fmt: skip
-        kind = next(kind for kind, each in modalities().items() if each.takes_files)
-        return _of_classes(_read_folder(source, structs.replace(schema, kind=kind), True))
+        return _of_classes(_read_folder(source, schema, True))
     if window is not None and window < 2:
         raise SettingError(f"a window needs at least 2 rows, not {window}")
     if gap is not None and not (time is not None and window and 0 < gap < math.inf):
@@ -113,8 +113,8 @@ def read_for(
         return _checked(schema, source, labelled)
     modality = modalities()[schema.kind]
     if holds_files(source):
-        if not modality.takes_files:
-            raise DataError(f"{printable(str(source))} is a folder, but the model takes no images")
+        if not modality.suffixes:
+            raise DataError(f"{printable(str(source))} is a folder, but the model takes no files")
         _refuse_for_folders(time_format=time_format, decimal=decimal, encoding=encoding)
         return _announced(_read_folder(source, schema.without_time(), labelled))
     options = Options(
@@ -151,7 +151,7 @@ def _refuse_for_folders(**given: Any) -> None:
     for name, value in given.items():
         if value is not None:
             flag = "--" + name.replace("_", "-")
-            raise SettingError(f"{flag} needs a table; a folder of images has no columns")
+            raise SettingError(f"{flag} needs a table; a folder of files has no columns")
 
 
 def _check_options(schema: Schema, options: Options) -> None:
@@ -162,7 +162,7 @@ def _check_options(schema: Schema, options: Options) -> None:
 
 
 def _read_folder(source: Any, schema: Schema, labelled: bool) -> Dataset:
-    data = modalities()[schema.kind].read_folder(Path(source), schema, labelled)
+    data = read_folder(Path(source), schema, labelled)
     return with_usual_labels(data, *factorize(data.labels)) if labelled else data
 
 

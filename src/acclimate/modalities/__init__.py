@@ -15,6 +15,7 @@ from acclimate.data.scratch import on_disk
 from acclimate.errors import DataError
 from acclimate.modalities.base import Preprocessor
 from acclimate.modalities.image import ImagePreprocessor
+from acclimate.modalities.sound import SoundPreprocessor
 from acclimate.modalities.table import TablePreprocessor
 from acclimate.modalities.vector import VectorPreprocessor
 from acclimate.modalities.window import WindowPreprocessor
@@ -23,6 +24,7 @@ __all__ = [
     "AnyPreprocessor",
     "ImagePreprocessor",
     "Preprocessor",
+    "SoundPreprocessor",
     "TablePreprocessor",
     "VectorPreprocessor",
     "WindowPreprocessor",
@@ -30,7 +32,13 @@ __all__ = [
     "prepare_all",
 ]
 
-AnyPreprocessor = ImagePreprocessor | TablePreprocessor | VectorPreprocessor | WindowPreprocessor
+AnyPreprocessor = (
+    ImagePreprocessor
+    | SoundPreprocessor
+    | TablePreprocessor
+    | VectorPreprocessor
+    | WindowPreprocessor
+)
 MODALITIES = {each.__struct_config__.tag: each for each in get_args(AnyPreprocessor)}
 
 IN_MEMORY_BYTES = 256 << 20

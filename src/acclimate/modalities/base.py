@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from pathlib import Path
 from threading import Lock
 from typing import Any, ClassVar, Self
 
@@ -34,7 +33,10 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
     """
 
     array_form: ClassVar[str] = ""  # what `holds_array` wants, in words
-    takes_files: ClassVar[bool] = False  # whether a sample may be a file, in a folder or uploaded
+    # Of a kind whose samples may be files, in a folder or uploaded.
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    media_type: ClassVar[str] = ""
+    file_unit: ClassVar[str] = ""  # what `file_cost` counts
 
     @classmethod
     def holds_array(cls, x: Any) -> bool:
@@ -58,10 +60,6 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
 
     @classmethod
     def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
-        raise NotImplementedError
-
-    @classmethod
-    def read_folder(cls, folder: Path, schema: Schema, labelled: bool) -> Dataset:
         raise NotImplementedError
 
     @classmethod
@@ -90,6 +88,10 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
     @property
     def score_count(self) -> int:
         """How many last entries of a sample are log-probabilities from the user's own model."""
+        return 0
+
+    def file_cost(self, encoded: bytes) -> int:
+        """How many values decoding a file would take, from its header."""
         return 0
 
     def sample(self, raw: Any) -> NDArray[Any]:

@@ -17,14 +17,14 @@ from acclimate.data.assembly import assemble
 from acclimate.data.cells import as_text
 from acclimate.data.dataset import Dataset, Indices
 from acclimate.data.depth import PixelRange
-from acclimate.data.folders import read_folder
 from acclimate.data.modality import Options
-from acclimate.data.pixels import SUFFIXES, Pixels, decode, is_array, opaque
+from acclimate.data.pixels import SUFFIXES, Pixels, decode, is_array, opaque, pixel_count
 from acclimate.data.schema import Schema
-from acclimate.data.scratch import Records
-from acclimate.data.table import Block, Table
+from acclimate.data.table import Table
 from acclimate.errors import DataError, SampleError
 from acclimate.modalities.base import Batch, Batches, Preprocessor, checked_x, source_column
+from acclimate.modalities.files import FileColumn, decoded
+from acclimate.modalities.sound import SoundPreprocessor
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
@@ -42,8 +42,9 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     A format-1 model has the fields up to `bits`, and its own rules where the rest are unset.
     """
 
-    takes_files: ClassVar[bool] = True
-
+    suffixes: ClassVar[tuple[str, ...]] = SUFFIXES
+    media_type: ClassVar[str] = "image/*"
+    file_unit: ClassVar[str] = "pixels"
     array_form: ClassVar[str] = "Images are uint8 or uint16, N x H x W or N x H x W x C"
 
     channels: int
@@ -70,6 +71,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
 
     @classmethod
     def holds_cell(cls, cell: Any) -> bool:
+        if SoundPreprocessor.holds_cell(cell):
+            return False
         if isinstance(cell, str | Path):
             return as_text(cell).lower().endswith(SUFFIXES)
         if isinstance(cell, list | tuple | np.ndarray):
@@ -82,11 +85,8 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
         if table.x is not None:
             return assemble(checked_x(table, schema, len(table.x.shape) in (3, 4)), schema, options)
-        return assemble(table, schema, options, _Images(source_column(table, schema), table.folder))
-
-    @classmethod
-    def read_folder(cls, folder: Path, schema: Schema, labelled: bool) -> Dataset:
-        return read_folder(folder, schema, labelled)
+        files = FileColumn(source_column(table, schema), table.folder)
+        return assemble(table, schema, options, files)
 
     @classmethod
     def fit(cls, data: Dataset, largest_side: int = 48, **settings: Any) -> Self:
@@ -125,6 +125,9 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
     def example(self) -> Any:
         size = self.height, self.width
         return np.zeros(size if self.channels == 1 else (*size, 3), int).tolist()
+
+    def file_cost(self, encoded: bytes) -> int:
+        return pixel_count(encoded)
 
     def sample(self, raw: Any) -> NDArray[np.uint8]:
         if isinstance(raw, np.ndarray) and (ready := self._ready(raw[None])) is not None:
@@ -218,56 +221,12 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
         )
 
 
-class _Images:
-    """A table's images: encoded, or by paths relative to the table's folder, or as objects."""
-
-    def __init__(self, name: str, folder: Path) -> None:
-        self.names, self._folder = [name], folder
-        self._encoded, self._paths = Records(), list[str]()
-        self._objects: dict[int, Any] = {}
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"path": np.array(self._paths, object)} if any(self._paths) else {}
-
-    def add(self, block: Block) -> None:
-        files = []
-        for cell in block.cells(self.names[0]):
-            image, path = cell, cell if isinstance(cell, str | Path) else None
-            if isinstance(cell, dict):
-                image, path = cell.get("bytes"), cell.get("path")
-            path, encoded = str(path or "").strip(), image if isinstance(image, bytes) else b""
-            if not encoded and (isinstance(image, bytes) or not path):
-                self._objects[len(self._paths)] = image
-            files.append(encoded)
-            self._paths.append(path)
-        self._encoded.extend(files)
-
-    def __getitem__(self, positions: Indices) -> Iterator[Any]:
-        # One at a time, since a batch of encoded photos can be far larger than its result.
-        return map(self._image, positions.tolist())
-
-    def _image(self, position: int) -> Any:
-        if position in self._objects:
-            return self._objects[position]
-        return self._encoded[position] or self._folder / self._paths[position].replace("\\", "/")
-
-
-def _decoded(data: Dataset, indices: Indices) -> Iterator[tuple[int, Pixels]]:
-    for index in indices.tolist():
-        try:
-            (pixels,) = map(decode, data.raw([index]))
-        except SampleError as error:
-            raise DataError(f"{data.place(index)}: {error}") from None
-        yield index, pixels
-
-
 def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, bool]:
     """The heights and widths of some of the images, whether any has colour, and any is deep."""
     sizes: list[tuple[int, int]] = []
     colour = deep = False
     chosen = np.random.default_rng(0).permutation(len(data))[:SURVEYED_IMAGES]
-    for _, pixels in _decoded(data, chosen):
+    for _, pixels in decoded(data, chosen, decode):
         deep |= isinstance(pixels, np.ndarray)
         values = np.atleast_3d(
             np.asarray(opaque(pixels)) if isinstance(pixels, Image.Image) else pixels
@@ -283,7 +242,7 @@ def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, bool]:
 def _fit_range(data: Dataset) -> PixelRange | None:
     """From every image, so that none of training's is clipped, or refused for its depth."""
     extents, integers = {}, True
-    for index, pixels in _decoded(data, np.arange(len(data))):
+    for index, pixels in decoded(data, np.arange(len(data)), decode):
         if isinstance(pixels, np.ndarray) and (found := depth.extent(pixels))[0] < found[1]:
             extents[index] = found
             integers &= pixels.dtype.kind != "f"

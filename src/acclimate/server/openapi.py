@@ -27,7 +27,7 @@ _STATUSES = {
     401: "The bearer token is missing or wrong.",
     404: "Nothing is held on this stream.",
     408: "The body took too long to arrive.",
-    413: "The body has too many bytes, or its images too many pixels.",
+    413: "The body has too many bytes, or its files decode to too much.",
     422: "The request or its sample is unusable. The stream is unchanged.",
     429: "The server is overloaded. Nothing changed; retry shortly.",
     503: "The store cannot be used. Retry with the same Idempotency-Key.",
@@ -49,7 +49,7 @@ _KEY = {
 _LABEL = {
     "name": "label",
     "in": "query",
-    "description": "The true label, if the body has none, as a bare image file cannot.",
+    "description": "The true label, if the body has none, as a bare file cannot.",
     "schema": {"type": "string"},
 }
 _FILE = {"type": "string", "format": "binary"}
@@ -104,9 +104,10 @@ def _operations(model: Model) -> dict[str, dict[str, Any]]:
 
 
 def _files(model: Model, **fields: Any) -> dict[str, Any]:
-    form = {"type": "object", "properties": {"image": _FILE, **fields}, "required": ["image"]}
-    bodies = {"image/*": {"schema": _FILE}, "multipart/form-data": {"schema": form}}
-    return bodies if model.preprocessor.takes_files else {}
+    kind, media_type = model.schema.kind, model.preprocessor.media_type
+    form = {"type": "object", "properties": {kind: _FILE, **fields}, "required": [kind]}
+    bodies = {media_type: {"schema": _FILE}, "multipart/form-data": {"schema": form}}
+    return bodies if media_type else {}
 
 
 def _operation(parameters: list[Any], body: Any, reply: Any, *more: int) -> dict[str, Any]:

@@ -20,10 +20,13 @@ from acclimate.server.uploads import Body
 
 MAX_SAMPLES = 1024  # of a batch request
 MAX_FIELDS = 100  # of a form
-FORMS = 'a row goes in "features": {column: value}, an array in "x" and an image file in "image"'
+FORMS = (
+    'a row goes in "features": {column: value}, an array in "x" and a file in "image" or "sound"'
+)
 
 T = TypeVar("T")
 Verb = Literal["predict", "peek", "learn"]
+Base64 = Annotated[str, Meta(description="Base64, or a base64 data URI.")]
 
 
 @dataclass(slots=True)
@@ -39,20 +42,21 @@ class Row:
 
 
 class Sample(Struct, forbid_unknown_fields=True):
-    """Exactly one of: a table's row by column name, a nested list, or an image file in base64."""
+    """Exactly one of: a table's row by column name, a nested list, or a file in base64."""
 
     features: dict[str, Any] | None = None
     x: list[Any] | None = None
-    image: Annotated[str, Meta(description="Base64, or a base64 data URI.")] | None = None
+    image: Base64 | None = None
+    sound: Base64 | None = None
 
     def raw(self, model: Model) -> Any:
-        if [self.features, self.x, self.image].count(None) != 2:
-            raise SampleError('a sample has exactly one of "features", "x" and "image"')
-        if self.image is not None:
-            return _typed(re.sub(r"^data:[^,]*;base64,", "", self.image), bytes)
+        if [self.features, self.x, self.image, self.sound].count(None) != 3:
+            raise SampleError('a sample has exactly one of "features", "x", "image" and "sound"')
+        if self.features is None and self.x is None:
+            return _typed(re.sub(r"^data:[^,]*;base64,", "", self.image or self.sound or ""), bytes)
         if self.features is None:
-            preprocessor = model.preprocessor
-            takes_8_bits = preprocessor.takes_files and not getattr(preprocessor, "pixel_range", 0)
+            deep = getattr(model.preprocessor, "pixel_range", None)
+            takes_8_bits = model.schema.kind == "image" and not deep
             return _grey_pixels(self.x) if self.x and takes_8_bits else self.x
         for column, value in self.features.items():
             if value != value:  # JSON has null for what is missing, so NaN is a client's fault

@@ -73,11 +73,12 @@ class Upload:
         declared = int(headers.get(b"content-length", 0))
         key = headers.get(b"idempotency-key", b"").decode(errors="backslashreplace")
         max_json = max(MAX_JSON, 32 * prod(preprocessor.shape))
-        is_json = not preprocessor.takes_files or b"json" in content_type.partition(b";")[0]
+        medium = preprocessor.media_type.partition("/")[0]
+        is_json = not medium or b"json" in content_type.partition(b";")[0]
         now = asyncio.get_running_loop().time
         deadline, body, more = now() + UPLOAD_SECONDS, bytearray(), True
         while True:
-            kind, limit = ("a JSON", max_json) if is_json else ("an image", MAX_FILE)
+            kind, limit = ("a JSON", max_json) if is_json else (f"an {medium}", MAX_FILE)
             if max(declared, len(body)) > limit:
                 raise HTTPException(413, f"{kind} body may have up to {limit:,} bytes")
             if not more:

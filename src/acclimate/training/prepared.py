@@ -61,7 +61,7 @@ class PreparedData:
 
     def refitted(self, streams: Iterable[str]) -> Self:
         """With the scales and levels of those streams alone, so that the others are unseen."""
-        if self.data.schema.kind == "image":
+        if self.preprocessor.suffixes:  # files have neither
             return self
         other, rows = copy.copy(self), np.concatenate([self.streams[name] for name in streams])
         other.preprocessor = fit_preprocessor(self.data.take(rows), labels=self.labels)
