@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from acclimate import DataError, SettingError, evaluate, read
-from acclimate.evaluation import score
+from acclimate.evaluation import SCENARIOS, score
 from tests.evaluation.toys import CLASSES, LABEL, ROW, VALUE, NearestMean, Oracle, sensors, tagged
 
 
@@ -41,6 +41,22 @@ def test_a_label_reaches_the_next_answer_and_not_its_own():
     result = score(LastLabel(), samples, "recorded", labelled=1)
     assert result.average == pytest.approx(100 * np.mean(labels == np.r_[0, labels[:-1]]))
     assert score(LastLabel(), samples, "recorded").recall == {"0": 100, "1": 0, "2": 0}
+
+
+@pytest.mark.parametrize("scenario", [name for name, each in SCENARIOS.items() if not each.repeats])
+def test_no_episode_shows_a_samples_label_twice(scenario):
+    """Each is shown whenever its sample is scored, so the first would reach the second answer."""
+
+    class Once(Oracle):
+        learns = True
+
+        def predict_episodes(self, x, labels):
+            for episode, shown in zip(x, labels >= 0, strict=True):
+                padding = np.r_[False, np.diff(episode[:, ROW]) == 0]
+                assert np.bincount(episode[shown & ~padding, ROW].astype(int)).max() == 1
+            return super().predict_episodes(x)
+
+    score(Once(), tagged([60, 40, 130]), scenario, shuffles=3, labelled=1)
 
 
 def test_the_seed_draws_the_share_and_a_larger_share_holds_the_smaller():

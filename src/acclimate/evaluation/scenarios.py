@@ -73,6 +73,7 @@ def alternating(sampler: Sampler, block: int) -> Plan:
 
     Where chance puts two of one stream together, and where a row starts, an unscored block of
     another stream goes in front. So every sample is scored once a shuffle, always after a switch.
+    A row keeps to one shuffle, or a label that it shows could reach its own sample's answer.
     """
     sample, lengths = sampler.shuffled()
     sizes = pieces(lengths, block)
@@ -80,7 +81,10 @@ def alternating(sampler: Sampler, block: int) -> Plan:
     stream = sampler.stream_of(sample[begins])
 
     order = sampler.rng.permutation(len(sizes))
-    row = starts(sizes[order]) // UNBROKEN
+    count = len(sampler.labels)
+    order = order[np.argsort(begins[order] // count, stable=True)]
+    shuffle, place = np.divmod(starts(sizes[order]), count)
+    row = np.unique(shuffle * count + place // UNBROKEN, return_inverse=True)[1]
     gaps = np.flatnonzero(
         (np.diff(row, prepend=-1) > 0) | (np.diff(stream[order], prepend=-1) == 0)
     )
