@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from acclimate.data import read
-from acclimate.data.cells import as_id
+from acclimate.data.cells import as_id, matching
 from acclimate.data.sources.arrays import column_names
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.messages import counted, listed
@@ -20,7 +20,7 @@ from acclimate.model import Model
 from acclimate.runtime import Streams
 from acclimate.training.fit import fit
 
-LABEL, STREAM = "(label)", "(stream)"  # columns that are added to the user's
+STREAM = "(stream)"  # a column that is added to the user's
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,17 +53,21 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.balanced, self.steps, self.random_state = balanced, steps, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
+        table, name = self._table(X, reset=True), getattr(y, "name", None)
+        # The commands look for this column, when they evaluate or teach the saved model.
+        label = name if isinstance(name, str) and name.strip() else "label"
+        label = f"({label})" if matching(label, self._names()) else label
+        y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         check_consistent_length(table[STREAM], y)
         # The model learns their numbers, since `read` would take "NA" for a missing label.
-        classes, table[LABEL] = np.unique(y, return_inverse=True)
+        classes, table[label] = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise DataError(f"y has {counted(len(classes), 'class')}, and a classifier needs 2")
         stream, time = self._column("stream"), self._column("time")
         data = read(
-            table, label=LABEL, stream=stream or STREAM, time=time, ignore=stream and STREAM
+            table, label=label, stream=stream or STREAM, time=time, ignore=stream and STREAM
         )
         seed = self.random_state
         seed = int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)

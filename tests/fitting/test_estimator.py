@@ -47,6 +47,16 @@ def test_a_pickle_a_polars_frame_and_the_saved_model_answer_alike(fitted, table,
     assert [each.prediction for each in served] == expected.tolist()
 
 
+def test_the_saved_model_finds_its_labels_under_the_name_of_y(table):
+    data = table.rename(columns={"label": "fault", "colour": "label"})
+    X, quick = data.drop(columns="fault"), AdaptiveClassifier("stream", method="static", steps=30)
+    result = acclimate.evaluate(quick.fit(X, data.fault).model_, data, scenarios="recorded")
+    assert result.average == pytest.approx(100 * quick.score(X, data.fault))
+    assert "label" in [
+        column.name for column in quick.fit(X, list(data.fault)).model_.schema.columns
+    ]
+
+
 def test_in_a_pipeline_under_grouped_cross_validation(make_table):
     X, y = split(make_table(streams=12, samples=40))
     scaled = make_column_transformer(("passthrough", ["stream"]), (StandardScaler(), ["a", "b"]))
