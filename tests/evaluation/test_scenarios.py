@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acclimate import DataError, SettingError
-from acclimate.evaluation import SCENARIOS, Samples, batching, score
+from acclimate.evaluation import SCENARIOS, Samples, predictor, score
 from tests.evaluation.toys import (
     LABEL,
     ROW,
@@ -175,7 +175,7 @@ def test_padding_grouping_and_spilling_to_disk_change_nothing(name, monkeypatch)
     samples = tagged([95, 93, 88, 12])
     unpadded = score(Oracle(rule), samples, name, shuffles=2, noise=0.5)
     assert score(Oracle(rule, looks_ahead=False), samples, name, shuffles=2, noise=0.5) == unpadded
-    monkeypatch.setattr(batching, "BATCH_BYTES", 700)
+    monkeypatch.setattr(predictor, "BATCH_BYTES", 700)
     cramped = Oracle(rule, looks_ahead=False)
     assert score(cramped, samples, name, shuffles=2, noise=0.5) == unpadded
     assert all(len(batch) == 1 or batch.nbytes <= 700 for batch in cramped.batches)

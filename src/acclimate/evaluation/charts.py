@@ -1,7 +1,7 @@
 """Charts as inline SVG: one style, and the charts of a model's score beside its rival's."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import StringIO
 from typing import Any
 
@@ -153,6 +153,34 @@ def abstention(axes: Axes, scores: Scores) -> None:
         axes.plot(*points.T, ".-", **style)
     axes.set(xlabel="Samples answered, %", ylabel="Accuracy, %", xlim=(0, 103))
     _stop_at_100(axes)
+
+
+def gain_by_stream(axes: Axes, ours: Score, static: Score) -> None:
+    gains = np.sort([ours.per_stream[name] - each for name, each in static.per_stream.items()])
+    ranks = np.linspace(0, len(gains) - 1, min(len(gains), RANKED_POINTS)).round().astype(int)
+    colours = [ACCENT if gain < 0 else OURS for gain in gains[ranks]]
+    axes.bar(ranks + 1, gains[ranks], 0.85 * len(gains) / len(ranks), color=colours)
+    _label_gain(axes, "Streams, from the most harmed to the most helped")
+
+
+def gain_by_position(axes: Axes, gains: Sequence[float]) -> None:
+    position = np.arange(1, len(gains) + 1)
+    axes.plot(position, gains, ".", c=OURS, alpha=0.35, label="at this sample")
+    axes.plot(position, np.cumsum(gains) / position, c=OURS, label="mean so far")
+    _label_gain(axes, "Samples seen")
+
+
+def with_labels(axes: Axes, curve: Sequence[Any], field: str, label: str) -> None:
+    axes.plot(
+        [f"{each.labelled:.0%}" for each in curve], [getattr(each, field) for each in curve], "o-"
+    )
+    axes.set(xlabel="Labels shown", ylabel=label)
+
+
+def _label_gain(axes: Axes, across: str) -> None:
+    axes.axhline(0, c=MUTED, lw=1)
+    axes.set(xlabel=across, ylabel="Gain over the static blend, points")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def _styled(scores: Scores) -> Iterator[tuple[Score, dict[str, Any]]]:

@@ -11,17 +11,33 @@ from numpy.typing import NDArray
 
 from acclimate.data.samples import Ints
 from acclimate.errors import DataError
-from acclimate.evaluation.batching import Answers
-from acclimate.evaluation.classes import Baseline, Confusion, baseline, confusion
 from acclimate.evaluation.gain import Gain, paired_gain
 from acclimate.evaluation.plan import Condition
+from acclimate.evaluation.predictor import Answers
 
+CONFUSION_CLASSES = 20
 CURVE_POINTS = 100
 RELIABILITY_BINS = 15
 LEAST_LIKELIHOOD = 1e-7  # keeps the log loss finite when the true class got no probability
 THRESHOLDS = (0, 10, 20, 30, 40, 50, 55, 60, 65, 70, 75, 80, 85, 90, 95, 98, 99, 99.9)
 
 Floats = NDArray[np.floating[Any]]
+
+
+class Baseline(Struct, frozen=True):
+    """The best answer that ignores the sample: the scored data's own shares of the classes."""
+
+    label: str  # the commonest
+    accuracy: float
+    log_loss: float
+
+
+class Confusion(Struct, frozen=True):
+    """Samples by true class (rows) and answer (columns), averaged over the shuffles."""
+
+    labels: list[str]  # of many classes, those with the most errors
+    counts: list[list[float]]
+    other: list[float]  # for each row, the answers outside `labels`
 
 
 class Curve(Struct, frozen=True):
@@ -149,19 +165,39 @@ def measure(answers: Answers, streams: Sequence[str], classes: Sequence[str]) ->
         worst_tenth=worst_tenth(per_stream.tolist()),
         log_loss=float(losses.mean()),
         balanced_accuracy=float(recall.mean()),
-        baseline=baseline(label, of_stream, classes),
+        baseline=_baseline(label, of_stream, classes),
         scored=len(scored),
         per_stream=_named(streams, present, per_stream),
         per_stream_log_loss=_named(streams, present, losses),
         per_stream_samples=_named(streams, present, samples_by(stream)),
         recall=_named(classes, seen, recall),
         per_class_samples=_named(classes, seen, samples_by(label)),
-        confusion=confusion(label, scored["predicted"], of_sample, classes),
+        confusion=_confusion(label, scored["predicted"], of_sample, classes),
         by_position=_curve(scored["position"], stream, accuracy, scored["weight"]),
         by_confidence=_thresholds(accuracy, confidence, of_stream),
         calibration=_calibration(accuracy, confidence, loss),
         mean_weight=_named([each.name.lower() for each in Condition], conditions, weights),
     )
+
+
+def _baseline(label: Ints, weight: Floats, classes: Sequence[str]) -> Baseline:
+    shares = np.bincount(label, weight) / weight.sum()
+    present = shares[shares > 0]
+    entropy = float(present @ np.log(1 / present))
+    return Baseline(classes[int(shares.argmax())], float(100 * shares.max()), entropy)
+
+
+def _confusion(label: Ints, predicted: Ints, weight: Floats, classes: Sequence[str]) -> Confusion:
+    involved = np.union1d(label, predicted[predicted >= 0])
+    errors = np.bincount(label, weight * (predicted != label), len(classes))
+    kept = np.sort(involved[np.argsort(-errors[involved], stable=True)[:CONFUSION_CLASSES]])
+    # Every other class, and the -1 of no answer, goes to one more row and column.
+    place = np.full(len(classes) + 1, len(kept))
+    place[kept] = np.arange(len(kept))
+    counts = np.zeros((len(kept) + 1,) * 2)
+    np.add.at(counts, (place[label], place[predicted]), weight)
+    counts = counts[:-1].round(2)
+    return Confusion([classes[k] for k in kept], counts[:, :-1].tolist(), counts[:, -1].tolist())
 
 
 def _curve(position: Ints, stream: Ints, accuracy: Floats, weight: Floats) -> Curve:

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from acclimate.data.samples import Samples
 from acclimate.errors import DataError, SettingError
 from acclimate.evaluation import scenarios
-from acclimate.evaluation.batching import run_plan
 from acclimate.evaluation.gain import paired_gain
 from acclimate.evaluation.metrics import Control, Score, measure
 from acclimate.evaluation.plan import Plan, starts
-from acclimate.evaluation.predictor import AnyPredictor
+from acclimate.evaluation.predictor import AnyPredictor, run_plan
 
 # Small data is shuffled until about this many answers are scored.
 ENOUGH_ANSWERS, MOST_SHUFFLES = 20_000, 10

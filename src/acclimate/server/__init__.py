@@ -1,4 +1,4 @@
-"""The HTTP server. A sample passes `app`, `uploads`, `requests`, `preparing` and `batching`."""
+"""The HTTP server. A sample passes `app`, `uploads`, `requests`, `preparing` and `batcher`."""
 
 from acclimate.server.app import create_app
 from acclimate.server.auth import TOKEN_VARIABLE, Access

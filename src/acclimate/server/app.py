@@ -18,7 +18,7 @@ from acclimate.runtime import Streams, records
 from acclimate.runtime.batch import stream_id
 from acclimate.server import openapi
 from acclimate.server.auth import Access
-from acclimate.server.batching import Batcher
+from acclimate.server.batcher import Batcher
 from acclimate.server.metrics import Metrics
 from acclimate.server.middleware import Middleware
 from acclimate.server.readiness import StoreProbe

@@ -119,12 +119,10 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """A self-contained report, also written to `path` if there is one."""
         from acclimate.evaluation.report import render  # Matplotlib is slow to import
-        from acclimate.training import assessment_charts
 
-        values = {"result": self, "names": METHODS, "draw": assessment_charts}
-        title, package = "Does adapting help?", "acclimate.training"
+        values = {"package": "acclimate.training", "result": self, "names": METHODS}
         return render(
-            "assessment.html", path, title=title, intro=self.reason, package=package, **values
+            "assessment.html", path, title="Does adapting help?", intro=self.reason, **values
         )
 
 
