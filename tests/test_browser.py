@@ -1,7 +1,6 @@
 """The example page and its `Stream`, in Chromium on onnxruntime-web, against Python's answers."""
 
 import os
-import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -92,7 +91,7 @@ def assert_shows(shown, answer):
 
 
 def test_a_visitor_draws_and_corrects_and_gets_pythons_answers(page, visit, tmp_path):
-    model = acclimate.fit(hands(count=4, samples=60), steps=10)
+    model = acclimate.fit(hands(count=3, samples=40), steps=3)
     export(model, tmp_path / "model.onnx")
     assert visit() == ""
     streams, visitor = acclimate.Streams(model), "first"
@@ -148,7 +147,6 @@ def test_trees_and_backbones_give_pythons_answers(page, visit, tmp_path, make_ta
 
 def test_the_page_says_what_is_wrong_and_shows_labels_as_text(page, visit, tmp_path):
     assert "could not be fetched (status 404)" in visit()
-    export(vector_toy(), tmp_path / "vectors.onnx")
     export(image_toy(labels=("<i>a</i>", "<i>b</i>", "<i>c</i>")), tmp_path / "model.onnx")
 
     assert visit() == ""
@@ -159,7 +157,7 @@ def test_the_page_says_what_is_wrong_and_shows_labels_as_text(page, visit, tmp_p
     expect(page.locator("#teach")).to_be_hidden()  # this model takes no labels
 
     page.route("**/*", lambda route: route.continue_())  # which turns the cache off
-    shutil.copy(tmp_path / "vectors.onnx", tmp_path / "model.onnx")
+    (tmp_path / "model.onnx").write_bytes(vector_toy().parts[STEP])
     assert "belongs to another file" in visit()
     export(vector_toy(), tmp_path / "model.onnx")
     assert "needs a model of images" in visit()
