@@ -157,7 +157,7 @@ def test_the_page_says_what_is_wrong_and_shows_labels_as_text(page, visit, tmp_p
     expect(page.locator("#teach")).to_be_hidden()  # this model takes no labels
 
     page.route("**/*", lambda route: route.continue_())  # which turns the cache off
-    (tmp_path / "model.onnx").write_bytes(vector_toy().parts[STEP])
+    (tmp_path / "model.onnx").write_bytes(image_toy().parts[STEP])
     assert "belongs to another file" in visit()
     export(vector_toy(), tmp_path / "model.onnx")
     assert "needs a model of images" in visit()
