@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -75,14 +76,14 @@ class Table(ABC):
         return DataError(f"{self.source} has no rows of data")
 
 
+@dataclass
 class Block:
     """Some rows, as NumPy columns that are converted when asked for. Bad cells become `faults`."""
 
-    def __init__(self, columns: Mapping[str, Any], rows: range | Indices) -> None:
-        self.columns = columns
-        self.rows = rows  # each row's number in messages
-        self.decimal = "."  # the mark in numbers that are text
-        self.faults: dict[int, str] = {}
+    columns: Mapping[str, Any]
+    rows: range | Indices  # each row's number in messages
+    decimal: str = "."  # the mark in numbers that are text
+    faults: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -99,11 +100,6 @@ class Block:
     def cells(self, name: str, rows: Indices | None = None) -> Iterator[Any]:
         return iter(self.columns[name] if rows is None else self.columns[name][rows])
 
-    def only(self, name: str) -> "Block":
-        block = type(self)({name: self.columns[name]}, range(len(self)))
-        block.decimal = self.decimal
-        return block
-
     def numbers(self, name: str, missing: Collection[str] = ()) -> NDArray[np.float64]:
         plain = self.plain(name)
         if plain is not None and plain.dtype.kind in "biuf":
@@ -118,7 +114,7 @@ class Block:
             hint = ""
             if isinstance(cell, str) and re.fullmatch(r"[-+]?\d+[.,]\d+", cell):
                 hint = f"; if that is its decimal mark, give {option('decimal')}"
-            elif isinstance(cell, str) and not re.search("[1-9]", cell):
+            elif isinstance(cell, str) and not any(map(str.isdigit, cell)):
                 hint = f"; if it means missing, name it when fitting with {option('missing')}"
             raise SampleError(f"{error}{hint}") from None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, time, timedelta
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from acclimate.data.table import Block
 from acclimate.errors import SampleError
 from acclimate.messages import quoted
 
-SURVEYED = 20  # distinct cells that tell how a column is written
+SURVEYED = 40  # distinct cells that tell how a column is written
 Parser = Callable[[str], float | None]
 
 
@@ -33,14 +34,16 @@ class Timeline:
         self._blocks, self._starts = Records(), [0]
 
     def add(self, block: Block) -> None:
+        if not self.names:
+            return
+        name, kind, cells = self.names[0], type(block), block.columns[self.names[0]]
         if len(self.names) == 2:
-            days, clocks = (map(as_text, block.cells(name)) for name in self.names)
-            pairs = zip(days, clocks, strict=True)
+            pairs = zip(*(map(as_text, block.cells(each)) for each in self.names), strict=True)
             both = [day and at and f"{day.removesuffix(' 00:00:00')} {at}" for day, at in pairs]
-            block = Block({self.names[0]: np.array(both, object)}, block.rows)
-        if self.names:  # only ever unpickled by the process that wrote it
-            self._blocks.extend([pickle.dumps(block.only(self.names[0]))])
-            self._starts.append(self._starts[-1] + len(block))
+            kind, cells = Block, np.array(both, object)
+        # Only ever unpickled by the process that wrote it.
+        self._blocks.extend([pickle.dumps(kind({name: cells}, range(len(block)), block.decimal))])
+        self._starts.append(self._starts[-1] + len(block))
 
     def __getitem__(self, positions: NDArray[Any]) -> NDArray[np.object_]:
         """Cells as written, so that predictions can be joined to their input by them."""
@@ -85,7 +88,7 @@ class Timeline:
     ) -> tuple[Schema, Parser | None]:
         """`None` for a column of numbers."""
         blocks = range(len(self._blocks))
-        first = _some(self._texts(blocks))
+        first = list(set(islice(self._texts(blocks), SURVEYED)))
         if known := form or schema.time_format:
             formatted = partial(dates.formatted_seconds, form=known)
             if form or _share(formatted, first) >= 0.9:
@@ -108,13 +111,6 @@ class Timeline:
     def _texts(self, blocks: range) -> Iterator[str]:
         cells = (cell for k in blocks for cell in self._block(k).distinct(self.names[0])[0])
         return filter(None, map(as_text, cells))
-
-
-def _some(texts: Iterator[str]) -> list[str]:
-    found: dict[str, None] = {}
-    while len(found) < SURVEYED and (text := next(texts, "")):
-        found[text] = None
-    return list(found)
 
 
 def _share(parse: Parser, texts: list[str]) -> float:

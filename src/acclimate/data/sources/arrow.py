@@ -93,7 +93,10 @@ class ArrowTable(Table):
 
 
 class ParquetTable(Table):
-    """Reads only the columns asked for. A folder's name such as site=007 is a column of text."""
+    """Reads only the columns asked for. A folder's name such as site=007 is a column of text.
+
+    `pyarrow.dataset` does that too, but imports pandas, as `pa.array` does.
+    """
 
     def __init__(self, source: str, root: Path, files: list[Path]) -> None:
         self._files = {file: _partition(file.relative_to(root).parts[:-1]) for file in files}

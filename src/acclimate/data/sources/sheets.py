@@ -1,11 +1,12 @@
 """Spreadsheets."""
 
+import fnmatch
 import re
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -80,23 +81,15 @@ def _table(source: str, sheet: Any, merged: Any, header: int, key: str) -> Table
 def _stray_cell(content: bytes) -> str | None:
     """Calamine holds the whole rectangle of a sheet's cells, so an .xlsx is measured first."""
     with suppress(*DAMAGED), ZipFile(BytesIO(content)) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as file:
-                    if corner := _far_corner(file):
-                        return corner
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            letters, rows, count = set(), [], 0
+            for piece in iter(partial(archive.open(name).read, 1 << 20), b""):
+                found = _FILLED_CELL.findall(piece)
+                letters |= {column for column, _ in found}
+                rows += [int(row) for _, row in found[:1] + found[-1:]]
+                count += len(found)
+            columns = {reduce(lambda n, c: 26 * n + c - 64, each, 0): each for each in letters}
+            area = count and (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
+            if area - count > max(MOST_EMPTY_CELLS, 9 * count):
+                return f"{columns[max(columns)].decode()}{max(rows)}"
     return None
-
-
-def _far_corner(xml: IO[bytes]) -> str | None:
-    letters: set[bytes] = set()
-    rows, count = [], 0
-    for piece in iter(partial(xml.read, 1 << 20), b""):
-        if found := _FILLED_CELL.findall(piece):
-            letters.update(column for column, _ in found)
-            rows += [int(found[0][1]), int(found[-1][1])]
-            count += len(found)
-    columns = {sum((c - 64) * 26**k for k, c in enumerate(each[::-1])): each for each in letters}
-    area = count and (max(rows) - min(rows) + 1) * (max(columns) - min(columns) + 1)
-    sparse = area - count > max(MOST_EMPTY_CELLS, 9 * count)
-    return f"{columns[max(columns)].decode()}{max(rows)}" if sparse else None
