@@ -49,6 +49,7 @@ OPTIONS = [
     {"time": "t", "time_format": "%d/%m/%Y %H:%M", "window": 3, "gap": 90},
     {"scores": "p_", "encoding": "cp1252"},
     {"window": 2, "encoding": "utf-16"},
+    {"time": "t", "time_format": "%Y-%m-%d %H:%M:%S %Z"},
 ]
 MODELS = [(data.schema, fit_preprocessor(data)) for data in (read(TABLE, **o) for o in OPTIONS[:3])]
 SHEET, ARRAY = "xl/worksheets/sheet1.xml", "x.npy"
@@ -78,6 +79,8 @@ TEXTS = [
     "Title\n" + TABLE.to_csv(sep=";", decimal=",", date_format="%d.%m.%y %I:%M %p"),
     TABLE.to_csv(sep="\t", date_format="%d/%m/%Y %H:%M").replace("\n", "\n\t\t\t\tbar\t\t\n", 1),
     TABLE.to_csv(date_format="%H:%M:%S")[:-9],
+    TABLE.assign(t=(TABLE.t[0] - TABLE.t) * -90).to_csv(),
+    TABLE.assign(t=TABLE.t - (ROWS > 9) * pd.Timedelta("1h")).to_csv(),
     TABLE.assign(v="[1.5, 2]")[:4].to_csv(date_format="%Y%m%d%H%M%S"),
 ]
 # A file's suffix, what makes the file of the fuzzer's bytes, and a sound example of those.

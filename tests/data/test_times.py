@@ -62,6 +62,18 @@ def test_another_spelling_is_named_and_its_format_is_saved(form):
         read(frame, time="t", time_format="%H")
 
 
+def test_a_format_passes_over_the_letters_of_a_zone_as_they_change():
+    times = pd.date_range("2024-10-27", periods=48, freq="10min", tz="Europe/Berlin")
+    frame = log(times.strftime(form := "%d %b %Y %I:%M %p %Z"))
+    np.testing.assert_array_equal(np.diff(read(frame, time="t", time_format=form).times), 600)
+
+
+def test_a_log_whose_times_are_all_unreadable_says_so():
+    schema = read(log(NIGHT), time="t", window=8).schema
+    with pytest.raises(DataError, match=r"row 0, column 't'.*CET.*--time-format"):
+        read_for(schema, log(NIGHT.strftime("%Y-%m-%d %H:%M CET")), labelled=False)
+
+
 @pytest.mark.parametrize("time", [["day", "t"], "day,t"])
 def test_a_date_and_a_time_of_day_in_two_columns(time):
     frame = log(NIGHT.time, day=NIGHT.normalize()).sample(frac=1, random_state=0)

@@ -63,7 +63,9 @@ def setbacks(moment: float) -> set[float]:
 
 
 def formatted_seconds(text: str, form: str) -> float | None:
-    """As `seconds`, for text in the format of `strptime`."""
+    """As `seconds`, for text in the format of `strptime`. `%Z` passes over any zone's letters."""
+    if zones := re.findall(r"(?<![A-Z])[A-Z]{3,5}(?![A-Z])", text):  # strptime knows only UTC's
+        form = form.replace("%Z", zones[-1])
     with suppress(ValueError, re.error):
         moment = datetime.strptime(text, form)
         return _timestamp(moment if re.search("%[YyGcx]", form) else moment.replace(1970))

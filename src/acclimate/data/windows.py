@@ -80,13 +80,15 @@ def _starts(
     remedy = ""
     if gap and len(runs) > len(log.names):
         remedy = f". A step in time over {gap:g} is a gap; {option('gap')} sets that for training"
-    if sizes.max(initial=0) < length:
-        raise DataError(
-            f"{log.source} has no full window of {length} rows: the longest run of one stream "
-            f"without a gap has {sizes.max(initial=0)}{remedy}"
-        )
     if unplaced := len(log) - sizes.sum():
         notes.append(f"not used: {counted(unplaced, 'row')} without a usable stream or time")
+    if unplaced == len(log):
+        raise DataError(f"{log.place(0)}, {log.origin.faults[0]}")
+    if sizes.max() < length:
+        raise DataError(
+            f"{log.source} has no full window of {length} rows: the longest run of one stream "
+            f"without a gap has {sizes.max()}{remedy}"
+        )
     if leftover := (sizes % length).sum():
         notes.append(
             f"not used: {counted(leftover, 'leftover row')}, too few to fill a window of {length}"

@@ -56,8 +56,9 @@ class ArrowBlock(Block):
     def _parsed(self, texts: Any) -> Any:
         """A shortcut for text that is all numbers or all ISO dates; other text stays as it is."""
         # Arrow is slow to refuse a whole column, so each form is first tried on a few cells.
-        times = (partial(pc.cast, target_type=pa.timestamp("us", zone)) for zone in (None, "UTC"))
-        for parse in self._numbers, self._numbers_with_gaps, *times:
+        parsers: list[Any] = [self._numbers, self._numbers_with_gaps]
+        parsers += [partial(pc.cast, target_type=pa.timestamp("us", tz)) for tz in (None, "UTC")]
+        for parse in parsers:
             with suppress(pa.ArrowInvalid):
                 parse(texts[:8])
                 return parse(texts)

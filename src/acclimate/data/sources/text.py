@@ -68,7 +68,7 @@ class TextFile:
         try:
             for text in codecs.iterdecode(iter(partial(file.read, PIECE), b""), self._encoding):
                 yield (content := text.encode())
-                lines += np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+                lines += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
         except UnicodeError as error:
             before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
             raise self.undecodable(lines + 1 + before.count(b"\n")) from None
