@@ -357,6 +357,14 @@ def test_a_restart_under_a_new_model_and_a_revival_are_reported(caplog, lasting)
     assert "warning" not in said("model")
 
 
+def test_restarts_among_many_streams_are_estimated_from_some(caplog):
+    np.savez("in.npz", x=vectors(2400), stream=np.arange(2400).astype(str))
+    vector_toy(seed=1).save("new")
+    for model in "model", "new":
+        run(f"predict {model} in.npz --out out.csv --state s.db")
+    assert caplog.text.count("restarted") == caplog.text.count("about 2,400 streams restarted") == 1
+
+
 def test_expiry_takes_all_of_a_stream_and_stays_set_until_it_is_lifted(tmp_path):
     def predict(stream, seed, more=""):
         np.savez("in.npz", x=vectors(3, seed), stream=[stream] * 3)

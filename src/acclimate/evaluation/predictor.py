@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +67,8 @@ def run_plan(
     begins = starts(plan.lengths)
     step_bytes = samples.embedded[0].nbytes + 4 * int(truth.max())  # a sample and its answer
     pad = not getattr(predictor, "looks_ahead", False)
-    predict: Any = getattr(predictor, "predict_episodes", partial(step_through, predictor))
+    stepwise = partial(step_through, cast(Stepper, predictor))
+    predict = getattr(predictor, "predict_episodes", stepwise)
     for batch in _batches(plan.lengths, step_bytes, pad):
         lengths = plan.lengths[batch, None]
         time = np.arange(lengths.max())

@@ -26,7 +26,7 @@ RENEW_AFTER = 7 * DAY  # writing every key anew would double the time of each re
 LIFETIME = KEEP_JOBS + RENEW_AFTER
 
 
-class Input(msgspec.Struct):
+class InputRecord(msgspec.Struct):
     samples: int
     size: int  # in bytes, of what `_content` gives
     digest: str  # of those bytes
@@ -42,7 +42,7 @@ class History:
         self._store, self._job = store, job
         self._folder = f"input/{model.id}/{sha256(ascii(job).encode()).hexdigest()[:32]}/"
         known = {
-            name.removeprefix(self._folder): msgspec.json.decode(record, type=Input)
+            name.removeprefix(self._folder): msgspec.json.decode(record, type=InputRecord)
             for name, record in store.entries(RESERVED).items()
             if name.startswith(self._folder)
         }
@@ -53,9 +53,8 @@ class History:
         prefixes = [n for n, each in known.items() if digests.get(each.size) == each.digest]
         longest = max(prefixes, key=lambda n: known[n].size, default=None)
         self._began = time()
-        last = known.pop(
-            name, Input(0, size, digests[size], longest, self._began if longest else 0)
-        )
+        renewed = self._began if longest else 0  # release 0.2 kept keys, and no record of them
+        last = known.pop(name, InputRecord(0, size, digests[size], longest, renewed))
         last.samples = max(last.samples, len(data))  # a log may have grown as it was being read
 
         self._inputs = {name: last}  # from this one back to the first
@@ -73,9 +72,8 @@ class History:
         numbers, starts = self._numbers[rows], [f"{name}/{self._job}" for name in self._names]
         inputs = np.searchsorted(self._ends, numbers, "right").tolist()
         parts = zip(inputs, numbers.tolist(), map(fingerprint, x), strict=True)
-        return dict(
-            enumerate(f"{starts[k]}/{number}/{sample.hex()}" for k, number, sample in parts)
-        )
+        keys = [f"{starts[k]}/{number}/{sample.hex()}" for k, number, sample in parts]
+        return dict(enumerate(keys))
 
     def counted(self) -> NDArray[np.bool_]:
         """For each sample, whether a run that finished had it."""

@@ -120,10 +120,9 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
         """A self-contained report, also written to `path` if there is one."""
         from acclimate.evaluation.report import render  # Matplotlib is slow to import
 
-        values = {"package": "acclimate.training", "result": self, "names": METHODS}
-        return render(
-            "assessment.html", path, title="Does adapting help?", intro=self.reason, **values
-        )
+        title, package = "Does adapting help?", "acclimate.training"
+        values: dict[str, Any] = {"intro": self.reason, "result": self, "names": METHODS}
+        return render("assessment.html", path, title=title, package=package, **values)
 
 
 def judge(folds: Sequence[Fold], timed: bool, config: TrainConfig) -> Assessment:
