@@ -47,6 +47,7 @@ BACKBONES = {
         {"size": {"height": 64, "width": 64}, "resample": 0, "include_top": True},
     ),
 }
+PHOTOS = acclimate.read({"x": np.zeros((1, 8, 8), np.uint8), "stream": ["a"], "label": ["b"]})
 
 
 def save(name, folder, **changes):
@@ -80,7 +81,7 @@ def own_features(network, x):
 @pytest.mark.parametrize("name", BACKBONES)
 def test_features_are_the_models_own(name, tmp_path):
     network = save(name, tmp_path)
-    preprocessor, graph = load_backbone(str(tmp_path))
+    preprocessor, graph = load_backbone(str(tmp_path), PHOTOS)
     processor = hf.AutoImageProcessor.from_pretrained(tmp_path)
     random = np.random.default_rng(1)
     photos = [
@@ -113,14 +114,14 @@ def test_a_backbone_sees_all_of_a_deep_images_range(tmp_path):
 def test_preprocessing_that_cannot_be_followed_is_refused(tmp_path):
     save("clip", tmp_path, size=24)  # smaller than its crop, so that it pads
     with pytest.raises(acclimate.SettingError, match="does more than resize"):
-        load_backbone(str(tmp_path))
+        load_backbone(str(tmp_path), PHOTOS)
 
 
 def test_weights_that_are_left_out_are_not_reported(tmp_path, caplog, monkeypatch):
     save("resnet", tmp_path)
     monkeypatch.setattr(logging.getLogger("transformers"), "handlers", [caplog.handler])
     verbosity = hf.logging.get_verbosity()
-    load_backbone(str(tmp_path))
+    load_backbone(str(tmp_path), PHOTOS)
     assert not caplog.text
     assert hf.logging.get_verbosity() == verbosity
 
@@ -134,7 +135,7 @@ def test_missing_and_misshapen_weights_are_refused(tmp_path, changes, message):
     file = tmp_path / "config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
     with pytest.raises(acclimate.SettingError, match=message):
-        load_backbone(str(tmp_path))
+        load_backbone(str(tmp_path), PHOTOS)
 
 
 def test_a_folder_that_is_no_backbone_is_named(images, tmp_path):

@@ -114,6 +114,14 @@ def test_a_table_holds_paths_bytes_or_arrays(recordings, tmp_path):
         np.testing.assert_allclose(prepare_all(fit_preprocessor(own), own), expected, atol=1e-5)
 
 
+def test_features_beside_the_names_of_absent_files_stay_a_table():
+    values = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12))).add_prefix("f")
+    frame = values.assign(stream=1, label="a", file=[f"{k}.wav" for k in range(30)])
+    assert len(acclimate.read(frame).schema.columns) == 12
+    with pytest.raises(DataError, match="no such sound file"):
+        acclimate.fit(frame.iloc[:, 10:].assign(label=["a", "b"] * 15))
+
+
 def test_a_folder_is_of_the_kind_that_most_files_are(tmp_path):
     record(tmp_path, streams=1, takes=1)
     (tmp_path / "s0/up/cover.png").touch()

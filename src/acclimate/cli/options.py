@@ -53,6 +53,9 @@ Scores = Annotated[
     str | None,
     Option(metavar="PREFIX", help="Columns PREFIX+LABEL hold your own model's probabilities."),
 ]
+Text = Annotated[
+    str | None, Option(metavar="NAME", help="A column of free text, to use beside the others.")
+]
 TimeFormat = Annotated[
     str | None, Option(metavar="F", help="How times are written, such as '%d/%m/%Y %H:%M'.")
 ]
@@ -64,7 +67,7 @@ Encoding = Annotated[
 # By their keywords in `read`. Those of the first group are also `read_for`'s.
 FILE_OPTIONS: dict[str, Any] = {"time_format": TimeFormat, "decimal": Decimal, "encoding": Encoding}
 DATA_OPTIONS = {"label": Label, "stream": Stream, "time": Time, "window": Window, "ignore": Ignore}
-DATA_OPTIONS |= {"gap": Gap, "missing": Missing, "scores": Scores} | FILE_OPTIONS
+DATA_OPTIONS |= {"gap": Gap, "missing": Missing, "scores": Scores, "text": Text} | FILE_OPTIONS
 
 Command = Callable[..., None]
 
@@ -108,7 +111,9 @@ Augment = Annotated[
 Backbone = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="A frozen Hugging Face image model, such as facebook/dinov2-small."
+        metavar="NAME",
+        help="A frozen Hugging Face encoder of images, sound or text, or none. "
+        "[default: by the data]",
     ),
 ]
 Device = Annotated[

@@ -10,14 +10,15 @@ import numpy as np
 from acclimate.data.cells import MISSING, NESTED, as_level, as_number, as_text
 from acclimate.data.dates import is_date
 from acclimate.data.schema import Column
-from acclimate.data.table import Table
+from acclimate.data.table import HEAD_CELLS, Table
 from acclimate.errors import SampleError
 
 FEW_LEVELS = 12
 SURVEYED = 20
 WORDS_OF_TEXT = 4  # in a typical cell; the names of levels are shorter
-ID_LIKE = "nearly every row has its own value, like an id or free text"
-FREE_TEXT = "it holds free text"
+WORDS_OF_PHRASES = 1.5
+ID_LIKE = "nearly every row has its own value, like an id or free text (see --text)"
+FREE_TEXT = "it holds free text; name it with --text to use it"
 IGNORED = "it is ignored, as asked"
 DATES = "it holds dates or times; name it with --time to order the samples by it"
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index)|row)|.*[a-z]I[dD]")
@@ -28,6 +29,7 @@ _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*")
 _NUMBER_LIKE = re.compile(r"[-+(\N{MINUS SIGN}$€£ ]*,?\d[\d.,'\s]*([eE][-+]?\d+)?[-)%$€£]?")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+ ?| )[^\d\s]{1,5}")  # 50.3kg  7 m/s
 _WORD = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W\d_]+")  # Chinese and Japanese have no spaces
+_SPACED_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,3}|[^\s\u3040-\u9fff]+")  # nor Thai
 
 
 def feature_columns(
@@ -46,6 +48,26 @@ def feature_columns(
         else:
             table.left_out[name] = verdict
     return tuple(columns)
+
+
+def only_text(table: Table, names: Sequence[str], features: Sequence[Column]) -> str | None:
+    """The column of free text, if there is nothing else to learn from."""
+    if len(features) > 1 or any(each.is_numeric for each in features):
+        return None
+    unused = [name for name in names if table.left_out.get(name) in (ID_LIKE, FREE_TEXT)]
+    texts = [name for name in unused if _is_text(table, name)]
+    if features:  # texts that repeat often were taken for levels
+        name = features[0].name
+        return name if not texts and _is_text(table, name) else None
+    return texts[0] if len(texts) == 1 else None
+
+
+def _is_text(table: Table, name: str) -> bool:
+    """Sentences, or many different phrases. An id has no spaces."""
+    cells = set(map(as_text, table.head(name, HEAD_CELLS)))
+    words = [word for cell in cells for word in _SPACED_WORD.findall(cell) if _WORD.search(word)]
+    least = WORDS_OF_PHRASES if len(cells) > 2 * FEW_LEVELS else WORDS_OF_TEXT
+    return len(words) >= least * max(len(cells), 1) and name not in table.categorical
 
 
 def is_fraction(text: str) -> bool:

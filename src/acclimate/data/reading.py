@@ -29,6 +29,7 @@ from acclimate.messages import listed, option, printable, quoted
 
 logger = logging.getLogger(__name__)
 
+MANY_FEATURES = 10
 FOR_THE_LABEL = (
     f"for the label; name one with {option('label')}, or give unlabelled samples straight to "
     "predict or predict_many"
@@ -46,6 +47,7 @@ def read(
     gap: float | None = None,
     missing: str | Iterable[str] | None = None,
     scores: str | None = None,
+    text: str | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -56,7 +58,8 @@ def read(
     `time` may be a date's column and a time of day's. `ignore` names columns to leave out.
     `window` cuts a sensor log into samples of that many rows, and none crosses a step in time
     longer than `gap`. `missing` replaces the texts that mean a missing value. Columns named
-    `scores` + label hold your own model's probabilities. `time_format` (as for `strptime`),
+    `scores` + label hold your own model's probabilities. `text` names a column of free text,
+    which is otherwise used only if it is the one feature. `time_format` (as for `strptime`),
     `decimal` and `encoding` say how a file is written, where it cannot tell.
 
     >>> rows = {"site": ["a", "a", "b"], "fault": ["Leak", "leak", "NA"], "bar": [1.5, 1.2, 2.0]}
@@ -68,7 +71,7 @@ def read(
     if holds_files(source):
         _refuse_for_folders(
             label=label, stream=stream, time=time, window=window, ignore=ignore or None, gap=gap,
-            scores=scores, time_format=time_format, decimal=decimal, encoding=encoding,
+            scores=scores, text=text, time_format=time_format, decimal=decimal, encoding=encoding,
         )  # fmt: skip
         return _of_classes(_read_folder(source, schema, True))
     if window is not None and window < 2:
@@ -88,11 +91,13 @@ def read(
     if next(table.blocks([schema.stream]), None) is None:
         raise table.empty()
     names = [name for name in table.names if name not in roles and name not in table.left_out]
+    if text is not None:
+        schema, names = _with_text(table, schema, as_text(text), names)
     schema = _with_kind(table, schema, names)
     if scores is not None:
         schema, names = with_scores(table, schema, scores, names)
-    modality = modalities()[schema.kind]
-    return _of_classes(modality.read(table, modality.infer(table, schema, names), options))
+    schema = modalities()[schema.kind].infer(table, schema, names)  # which may narrow the kind
+    return _of_classes(modalities()[schema.kind].read(table, schema, options))
 
 
 def read_for(
@@ -213,6 +218,18 @@ def _ignore(table: Table, roles: set[str], names: Iterable[str]) -> None:
             table.left_out[own] = IGNORED
 
 
+def _with_text(
+    table: Table, schema: Schema, text: str, names: list[str]
+) -> tuple[Schema, list[str]]:
+    text = table.find(text, f"for {option('text')}")
+    if text not in names or schema.window:
+        raise SettingError(
+            f"{option('text')} names a column that has no other role and is not ignored, "
+            "and does not go with --window"
+        )
+    return structs.replace(schema, text=text), [name for name in names if name != text]
+
+
 def _with_kind(table: Table, schema: Schema, names: list[str]) -> Schema:
     """The samples are `x`, or else the cells of one column, or else the rows."""
     known, x, column = modalities(), table.x, None
@@ -221,15 +238,28 @@ def _with_kind(table: Table, schema: Schema, names: list[str]) -> Schema:
         if not kind:
             forms = "; ".join(filter(None, (each.array_form for each in known.values())))
             raise DataError(f"{table.source}: x is {x.dtype} of shape {x.shape}. {forms}")
-    elif found := sample_column(table, names):
+    elif (found := sample_column(table, names)) and not _only_names(table, *found, names):
         column, kind = found
     else:
         return structs.replace(schema, kind=next(k for k in known if known[k].holds_rows(schema)))
     if schema.window:
         raise SettingError(f"--window cuts a log of rows, but {table.source} holds whole {kind}s")
+    if schema.text:
+        raise SettingError(
+            f"{option('text')} goes with a table's own columns, but {table.source} holds whole "
+            f"{kind}s; leave those out with {option('ignore')}"
+        )
     elsewhere = f"the samples are in {quoted('x' if column is None else column)}"
     table.left_out |= {name: elsewhere for name in names if name != column}
     return structs.replace(schema, kind=kind, source_column=column)
+
+
+def _only_names(table: Table, column: str, kind: str, names: list[str]) -> bool:
+    """Whether a column merely names the files, no longer there, that many features came from."""
+    [cell] = table.head(column, 1)
+    if len(names) <= MANY_FEATURES or not (isinstance(cell, str) and modalities()[kind].suffixes):
+        return False
+    return not (table.folder / as_text(cell).replace("\\", "/")).exists()
 
 
 def _checked(schema: Schema, data: Dataset, labelled: bool) -> Dataset:
@@ -244,6 +274,8 @@ def _checked(schema: Schema, data: Dataset, labelled: bool) -> Dataset:
             f"{data.source} was not read with the model's {lacking[0].type} column "
             f"{listed([lacking[0].name])}; pass the file itself, to have it read the model's way"
         )
+    if schema.text and own.text != schema.text:
+        raise DataError(f"{data.source} was not read with the model's {option('text')}")
     if own.shape != schema.shape and not (schema.columns and own.window == schema.window):
         raise DataError(
             f"the model takes samples of shape {schema.shape}, but {data.source} has {own.shape}"

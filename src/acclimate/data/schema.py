@@ -32,6 +32,7 @@ class Schema(Struct, frozen=True, kw_only=True):
     # Each label, and the column of its probability; "" for the one that takes the rest.
     scores: tuple[tuple[str, str], ...] | UnsetType = UNSET
     time_of_day: str | UnsetType = UNSET  # a second column, where `time` holds only the date
+    text: str | UnsetType = UNSET  # a column of free text, beside a table's `columns`
     # How the training data was written. They decide where a new file does not tell.
     time_format: str | UnsetType = UNSET
     date_order: DateOrder | UnsetType = UNSET

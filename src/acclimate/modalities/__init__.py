@@ -17,15 +17,18 @@ from acclimate.modalities.base import Preprocessor
 from acclimate.modalities.image import ImagePreprocessor
 from acclimate.modalities.sound import SoundPreprocessor
 from acclimate.modalities.table import TablePreprocessor
+from acclimate.modalities.text import TextPreprocessor
 from acclimate.modalities.vector import VectorPreprocessor
 from acclimate.modalities.window import WindowPreprocessor
 
 __all__ = [
+    "MODALITIES",
     "AnyPreprocessor",
     "ImagePreprocessor",
     "Preprocessor",
     "SoundPreprocessor",
     "TablePreprocessor",
+    "TextPreprocessor",
     "VectorPreprocessor",
     "WindowPreprocessor",
     "fit_preprocessor",
@@ -36,6 +39,7 @@ AnyPreprocessor = (
     ImagePreprocessor
     | SoundPreprocessor
     | TablePreprocessor
+    | TextPreprocessor
     | VectorPreprocessor
     | WindowPreprocessor
 )

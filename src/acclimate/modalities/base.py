@@ -67,6 +67,11 @@ class Preprocessor(Struct, frozen=True, dict=True, tag_field="kind"):
         """`settings` are `fit_preprocessor`'s; each kind takes those that concern it."""
         raise NotImplementedError
 
+    @classmethod
+    def default_backbone(cls, data: Dataset) -> str | None:
+        """The pretrained encoder that `data` needs, if any."""
+        return None
+
     def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
         """Topics and lines for `inspect`. The first line says what the samples are."""
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from math import prod
 from pathlib import Path
 from threading import Lock
@@ -22,13 +23,23 @@ from acclimate.data.pixels import SUFFIXES, Pixels, decode, is_array, opaque, pi
 from acclimate.data.schema import Schema
 from acclimate.data.table import Table
 from acclimate.errors import DataError, SampleError
-from acclimate.modalities.base import Batch, Batches, Preprocessor, checked_x, source_column
+from acclimate.modalities.base import (
+    Batch,
+    Batches,
+    Preprocessor,
+    checked_x,
+    source_column,
+    spread_out,
+)
 from acclimate.modalities.files import FileColumn, decoded
 from acclimate.modalities.sound import SoundPreprocessor
 
 SURVEYED_IMAGES = 200
 SURVEYED_PIXELS = 100_000_000
 BATCH_BYTES = 8 << 20
+PHOTO_BACKBONE = "facebook/dinov2-small"
+JUDGED_IMAGES, SMALL_SIDE = 25, 64
+SIMPLE_SHARE = 0.9  # of the pixels, in two of eight tones: ink and paper
 FEWEST_LEVELS = 8  # of 256, in a typical training image
 # Decoding a small image is mostly Python. Threads that do it side by side fight over the
 # interpreter; if they take turns, the others run the networks meanwhile.
@@ -99,10 +110,19 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
         shaped = cls(3 if colour else 1, *size, native_size=native)
         return shaped._with_decoding(_fit_range(data) if deep else None)
 
+    @classmethod
+    def default_backbone(cls, data: Dataset) -> str | None:
+        chosen = spread_out(len(data), JUDGED_IMAGES)
+        images = decoded(data, chosen, partial(decode, draft=2 * SMALL_SIDE))
+        photos = sum(_is_photo(pixels) for _, pixels in images)
+        return PHOTO_BACKBONE if photos > len(chosen) / 2 else None
+
     def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
         size = "{} x {}".format(*self.native_size) if self.native_size else "mixed sizes"
-        colour = "grey" if self.channels == 1 else "colour"
-        yield "samples", f"{colour} images of {size}, used at {self.height} x {self.width}"
+        images = f"{'grey' if self.channels == 1 else 'colour'} images of {size}"
+        backbone = self.default_backbone(data)
+        yield "samples", images if backbone else f"{images}, used at {self.height} x {self.width}"
+        yield "encoder", backbone or "the small network"
 
     def fit_decoding(self, data: Dataset | None) -> Self:
         """Keep the size and crop, which a backbone sets, and learn the rest from `data`."""
@@ -219,6 +239,17 @@ class ImagePreprocessor(Preprocessor, frozen=True, tag="image"):
             right * width / columns,
             bottom * height / rows,
         )
+
+
+def _is_photo(pixels: Pixels) -> bool:
+    """Whether it is neither small, nor simple as a character or a line drawing is."""
+    values = np.asarray(opaque(pixels)) if isinstance(pixels, Image.Image) else pixels
+    if (side := max(values.shape[:2])) <= SMALL_SIDE:
+        return False
+    step = side // SMALL_SIDE
+    grey = np.atleast_3d(values)[::step, ::step, :3].mean(2, np.float64)
+    tones = np.sort(np.histogram(grey, 8)[0])
+    return bool(tones[-2:].sum() < SIMPLE_SHARE * grey.size)
 
 
 def _survey(data: Dataset) -> tuple[list[tuple[int, int]], bool, bool]:

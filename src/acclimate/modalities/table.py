@@ -1,7 +1,8 @@
-"""Rows of a table: scaled numbers, flags for missing ones, one-hot categories, and log scores."""
+"""Rows of a table: scaled numbers, flags for missing ones, one-hot categories, tokens, scores."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,10 +10,11 @@ import numpy as np
 from msgspec import UNSET, UnsetType, structs
 from numpy.typing import NDArray
 
+from acclimate.data.assembly import assemble
 from acclimate.data.cells import as_level, as_number, without_codes
 from acclimate.data.columns import read_columns
-from acclimate.data.dataset import Dataset, Floats, Indices
-from acclimate.data.inference import feature_columns
+from acclimate.data.dataset import Dataset, Floats, Indices, Store
+from acclimate.data.inference import feature_columns, only_text
 from acclimate.data.labels import Vocabulary, spelling, usual_spellings
 from acclimate.data.modality import Options
 from acclimate.data.schema import Schema
@@ -32,6 +34,7 @@ from acclimate.modalities.base import (
 )
 from acclimate.modalities.ranges import out_of_range
 from acclimate.modalities.scaling import Scaler, why_unusable
+from acclimate.modalities.text import TextColumn, TextPreprocessor
 
 MOST_LEVELS = 32
 FITTED_ROWS = 200_000
@@ -52,6 +55,7 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     missing: tuple[str, ...] | UnsetType = UNSET  # texts that mean what an empty cell does
     scores: tuple[str, ...] | UnsetType = UNSET  # columns of probabilities, in the labels' order
     complement: int | UnsetType = UNSET  # the label without a column, which takes the rest
+    text: TextPreprocessor | UnsetType = UNSET
 
     @classmethod
     def holds_rows(cls, schema: Schema) -> bool:
@@ -60,13 +64,25 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     @classmethod
     def infer(cls, table: Table, schema: Schema, names: list[str]) -> Schema:
         features = feature_columns(table, names, schema.missing or ())
-        return structs.replace(schema, columns=features + schema.columns)
+        text = schema.text or (None if schema.columns else only_text(table, names, features))
+        columns = tuple(column for column in features + schema.columns if column.name != text)
+        if text and not columns:
+            table.left_out.pop(text, None)
+            return structs.replace(schema, kind="text", source_column=text, text=UNSET)
+        return structs.replace(schema, columns=columns)
 
     @classmethod
     def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
         if table.x is not None:
             raise DataError(f"the model takes a table with named columns, but {table.source} has x")
-        return read_columns(table, schema, options, _row_numbers)
+        data = read_columns(table, schema, options, _row_numbers)
+        if not schema.text:
+            return data
+        own, texts = data.origin, assemble(table, schema, options, TextColumn(table, schema)).origin
+        store = _WithText(own.store, schema.text, texts.store)
+        return replace(
+            data, origin=replace(own, store=store, faults={**texts.faults, **own.faults})
+        )
 
     @classmethod
     def fit(cls, data: Dataset, labels: Sequence[str] | None = None, **settings: Any) -> Self:
@@ -90,6 +106,7 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             missing=missing,
             scores=tuple(filter(None, scores)) or UNSET,
             complement=scores.index("") if "" in scores else UNSET,
+            text=TextPreprocessor.fit(data) if schema.text else UNSET,
         )
 
     def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
@@ -101,11 +118,16 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
             yield "" if k else "columns", f"{quoted(column.name):<{width}}  {column.type}{text}"
         if counts := Counter(column.type for column in rest).items():
             yield "", "and " + ", ".join(f"{count:,} more of type {kind}" for kind, count in counts)
+        if self.text:
+            (_, texts), encoder = self.text.describe(data)
+            yield "text", f"{quoted(self.text.column)}: {texts}"
+            yield encoder
 
     @property
     def shape(self) -> tuple[int, ...]:
         indicators = len(self.flagged) + sum(map(len, self.levels))
-        return (len(self.numbers) + indicators + self.score_count,)
+        tokens = self.text.length if self.text else 0
+        return (len(self.numbers) + indicators + tokens + self.score_count,)
 
     @property
     def numeric(self) -> int:
@@ -116,28 +138,30 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         return len(self.scores or ()) + (self.complement is not UNSET)
 
     def example(self) -> Any:
-        return {name: "text" if name in self.categories else 0.5 for name in self._names}
+        words = self.categories + self._texts
+        return {name: "text" if name in words else 0.5 for name in self._names + self._texts}
 
     def sample(self, raw: Any) -> NDArray[np.float32]:
-        cells = by_name(raw, self._names)
+        cells, count = by_name(raw, self._names + self._texts), len(self._names)
         for k, convert in enumerate(self._converters):
             try:
                 cells[k] = convert(cells[k])
             except SampleError as error:
                 raise SampleError(f"{self._column(k)}: {error}") from None
-        prepared, errors = self._encode(np.array([cells], np.float64), {})
+        prepared, errors = self._encode(np.array([cells[:count]], np.float64), cells[count:], {})
         if errors:
             raise SampleError(errors[0])
         return prepared[0]
 
     def many(self, raws: Any) -> Batches:
+        names = self._names + self._texts
         try:
-            columns = list(map(as_column, by_name(raws, self._names))) if is_frame(raws) else []
+            columns = list(map(as_column, by_name(raws, names))) if is_frame(raws) else []
         except SampleError:
             columns = []
         if not columns or any(cells.ndim > 1 for cells in columns):  # each sample will say why
             return super().many(raws)
-        named = list(zip(self._names, columns, strict=True))
+        named = list(zip(names, columns, strict=True))
         return lambda indices: self._prepare({name: cells[indices] for name, cells in named})
 
     def _batch(self, data: Dataset, indices: Indices) -> Batch:
@@ -152,9 +176,9 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
                 own[:] = np.array(slots)[codes]
             else:
                 own[:] = block.numbers(name, self.missing or ())
-        return self._encode(cells.T, block.faults)
+        return self._encode(cells.T, columns[self.text.column] if self.text else (), block.faults)
 
-    def _encode(self, cells: Floats, errors: dict[int, str]) -> Batch:
+    def _encode(self, cells: Floats, texts: Iterable[Any], errors: dict[int, str]) -> Batch:
         """Rows with a number for each of `_names`, which for a category is its level's slot."""
         count, scored = len(self.numbers), len(self._names) - len(self.scores or ())
         values = without_codes(cells[:, :count], self.missing or ())
@@ -169,6 +193,11 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         prepared[:, :count] = self.scaler.scale(values)
         if self.categories:
             prepared[np.arange(len(cells))[:, None], cells[:, count:scored].astype(np.intp)] = 1
+        if self.text:
+            tokens, faults = self.text._each(texts, len(cells))
+            prepared[:, : -1 - self.score_count][:, -self.text.length :] = tokens
+            for row, fault in faults.items():
+                errors.setdefault(row, f"column {quoted(self.text.column)}: {fault}")
         if self.scores:
             for row, k in np.argwhere(~is_probability(cells[:, scored:])).tolist():
                 errors.setdefault(row, f"{self._column(scored + k)}: {NO_PROBABILITY}")
@@ -184,6 +213,10 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     @cached_property
     def _names(self) -> tuple[str, ...]:
         return self.numbers + self.categories + (self.scores or ())
+
+    @cached_property
+    def _texts(self) -> tuple[str, ...]:
+        return (self.text.column,) if self.text else ()
 
     @cached_property
     def _width(self) -> int:
@@ -218,6 +251,16 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
                     f"such as {quoted(unseen[0])}"
                 )
         return found
+
+
+@dataclass(frozen=True)
+class _WithText:
+    columns: Store
+    name: str
+    texts: Store
+
+    def __getitem__(self, positions: Indices) -> dict[str, NDArray[Any]]:
+        return self.columns[positions] | {self.name: np.fromiter(self.texts[positions], object)}
 
 
 class _Slot:

@@ -130,4 +130,5 @@ def _ref(kind: type) -> dict[str, str]:
 def _example(model: Model) -> dict[str, Any]:
     """A sample that the model takes. It is made up, since the description needs no token."""
     sample = model.preprocessor.example()
-    return {"features" if isinstance(sample, dict) else "x": sample}
+    field = "features" if isinstance(sample, dict) else "text" if isinstance(sample, str) else "x"
+    return {field: sample}

@@ -21,7 +21,8 @@ from acclimate.server.uploads import Body
 MAX_SAMPLES = 1024  # of a batch request
 MAX_FIELDS = 100  # of a form
 FORMS = (
-    'a row goes in "features": {column: value}, an array in "x" and a file in "image" or "sound"'
+    'a row goes in "features": {column: value}, an array in "x", a text in "text", '
+    'and a file in "image" or "sound"'
 )
 
 T = TypeVar("T")
@@ -42,17 +43,22 @@ class Row:
 
 
 class Sample(Struct, forbid_unknown_fields=True):
-    """Exactly one of: a table's row by column name, a nested list, or a file in base64."""
+    """Exactly one of: a table's row by column name, a nested list, a text, or a file in base64."""
 
     features: dict[str, Any] | None = None
     x: list[Any] | None = None
+    text: str | None = None
     image: Base64 | None = None
     sound: Base64 | None = None
 
     def raw(self, model: Model) -> Any:
-        if [self.features, self.x, self.image, self.sound].count(None) != 3:
-            raise SampleError('a sample has exactly one of "features", "x", "image" and "sound"')
+        if [self.features, self.x, self.text, self.image, self.sound].count(None) != 4:
+            raise SampleError(f"a sample has exactly one field: {FORMS}")
+        if self.text is not None:
+            return self.text
         if self.features is None and self.x is None:
+            if not model.preprocessor.suffixes:
+                raise SampleError(f"the model takes no files; {FORMS}")
             return _typed(re.sub(r"^data:[^,]*;base64,", "", self.image or self.sound or ""), bytes)
         if self.features is None:
             deep = getattr(model.preprocessor, "pixel_range", None)

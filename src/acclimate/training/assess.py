@@ -15,6 +15,7 @@ from acclimate.evaluation.predictor import AnyPredictor
 from acclimate.nn.health import fit_monitor
 from acclimate.training import distributed
 from acclimate.training.assessment import METHODS, Assessment, Fold, judge
+from acclimate.training.backbone import choose_backbone
 from acclimate.training.baselines import GivenScores
 from acclimate.training.config import TrainConfig
 from acclimate.training.ensemble import NETWORKS, EnsembleTrainer
@@ -72,6 +73,7 @@ def assess(
             device=device,
         )
         check_alike(dataset, None, method="assess", backbone=backbone)
+        backbone = choose_backbone(dataset, backbone, encoder is not None)
         prepared = PreparedData(dataset, backbone=backbone, own_encoder=encoder is not None)
         warn_if_in_sample(prepared.samples(), prepared.preprocessor.score_count)
         plan = CrossValidation(prepared, config)

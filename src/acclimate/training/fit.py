@@ -19,6 +19,7 @@ from acclimate.messages import listed, natural_sorted
 from acclimate.model import Model
 from acclimate.nn.health import fit_monitor
 from acclimate.training import distributed
+from acclimate.training.backbone import choose_backbone
 from acclimate.training.config import TrainConfig
 from acclimate.training.ensemble import EnsembleTrainer
 from acclimate.training.prepared import PreparedData, RowsByStream
@@ -53,9 +54,10 @@ def fit(
     """Learn from labelled streams: a `Dataset`, or anything that `read` takes without options.
 
     `auto` gives a blend of predictors, weighted by how they did on held-out streams, with a class
-    memory that also learns from labels. Any other method gives one network. A call that was
-    interrupted goes on from the folder `checkpoints`, if it was given one. Under torchrun every
-    rank must make the same call, and each gets the same model.
+    memory that also learns from labels. Any other method gives one network. Photographs and text
+    get a pretrained `backbone` unless another, or "none", is named. A call that was interrupted
+    goes on from the folder `checkpoints`, if it was given one. Under torchrun every rank must make
+    the same call, and each gets the same model.
 
     >>> rng = np.random.default_rng(0)
     >>> label, stream = rng.integers(2, size=300), np.arange(300) % 6
@@ -82,6 +84,7 @@ def fit(
             checkpoints=None if checkpoints is None else Path(checkpoints),
         )
         check_alike(dataset, checks, method=method, balanced=balanced, backbone=backbone)
+        backbone = choose_backbone(dataset, backbone, encoder is not None or preset == "paper")
         prepared = PreparedData(dataset, backbone=backbone, own_encoder=encoder is not None)
         shape = prepared.samples().x.shape[1:]
         config = replace(config, steps=steps_for(config, len(dataset), shape))

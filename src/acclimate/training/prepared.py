@@ -13,7 +13,7 @@ from acclimate.data import Dataset
 from acclimate.data.dataset import labels_of
 from acclimate.data.labels import Vocabulary
 from acclimate.data.samples import Ints, Samples
-from acclimate.errors import DataError, SettingError
+from acclimate.errors import DataError
 from acclimate.messages import natural_sorted
 from acclimate.modalities import AnyPreprocessor, fit_preprocessor, prepare_all
 from acclimate.model import Manifest, Model
@@ -41,8 +41,6 @@ class PreparedData:
         self.labels = labels_in(data)
         self.preprocessor: AnyPreprocessor
         self._parts: dict[str, bytes] = {}
-        if backbone and data.schema.kind != "image":
-            raise SettingError(f"a backbone is for images, and {data.source} has none")
         if backbone:
             self.preprocessor, self._parts[EMBED] = load_backbone(backbone, data)
         elif own_encoder:
@@ -61,7 +59,7 @@ class PreparedData:
 
     def refitted(self, streams: Iterable[str]) -> Self:
         """With the scales and levels of those streams alone, so that the others are unseen."""
-        if self.preprocessor.suffixes:  # files have neither
+        if self.backbone or self.preprocessor.suffixes:  # too slow to prepare again
             return self
         other, rows = copy.copy(self), np.concatenate([self.streams[name] for name in streams])
         other.preprocessor = fit_preprocessor(self.data.take(rows), labels=self.labels)

@@ -1,7 +1,6 @@
-"""A frozen pretrained image model from Hugging Face, as an ONNX graph."""
+"""An image encoder, with its way of resizing, cropping, normalising and pooling."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acclimate.data import Dataset
-from acclimate.errors import SettingError
 from acclimate.modalities import ImagePreprocessor
-from acclimate.training.distributed import is_main
+from acclimate.training.backbone.weights import load_network
 from acclimate.training.export import to_onnx
 
 Pooling = Callable[[Any], Tensor]
 
 TOLERANCE = 1.0  # the mean difference from transformers' own pixels, in levels of 255
-UNUSED_WEIGHTS = ("mask_token", "num_batches_tracked")
 
 
 class _Backbone(nn.Module):
@@ -32,68 +29,18 @@ class _Backbone(nn.Module):
         return functional.layer_norm(features, [int(features.shape[1])])
 
 
-def load_backbone(name: str, data: Dataset | None = None) -> tuple[ImagePreprocessor, bytes]:
-    """How its images are prepared, and its graph from prepared images to features.
+def load(name: str, data: Dataset) -> tuple[ImagePreprocessor, bytes]:
+    from transformers import AutoImageProcessor
 
-    `data` is the training set, whose images give the range of deep pixels.
-    """
-    try:
-        import transformers
-    except ImportError:
-        raise SettingError(
-            "a backbone needs the transformers package; install acclimate's extra `backbones`"
-        ) from None
-    try:
-        with _quiet(transformers.logging), torch.no_grad():
-            network, untrained = _network(transformers, name)
-            processor = transformers.AutoImageProcessor.from_pretrained(
-                name, trust_remote_code=False
-            )
-            normalise = _normalisation(processor)
-            preprocessor = _preprocessor(processor, normalise)
-            random = torch.Generator().manual_seed(0)
-            x = torch.randint(256, (3, *preprocessor.shape), dtype=torch.uint8, generator=random)
-            pool = _pooling(network, network(pixel_values=normalise(x[:1].float())), untrained)
-    except Exception as error:  # each architecture fails in its own way on what it is not for
-        raise SettingError(f"cannot load the backbone {name!r}: {str(error).strip()}") from error
+    network, untrained = load_network(name, "vision_model")
+    processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    normalise = _normalisation(processor)
+    preprocessor = _preprocessor(processor, normalise)
+    random = torch.Generator().manual_seed(0)
+    x = torch.randint(256, (3, *preprocessor.shape), dtype=torch.uint8, generator=random)
+    pool = _pooling(network, network(pixel_values=normalise(x[:1].float())), untrained)
     graph = to_onnx(_Backbone(normalise, network, pool).eval(), {"x": x}, ["features"])
     return preprocessor.fit_decoding(data), graph
-
-
-@contextmanager
-def _quiet(messages: Any) -> Iterator[None]:
-    """The load report lists every weight of a classifier that is left out, like an error."""
-    verbosity = messages.get_verbosity()
-    messages.set_verbosity_error()
-    if not is_main():
-        messages.disable_progress_bar()
-    try:
-        yield
-    finally:
-        messages.set_verbosity(verbosity)
-
-
-def _network(transformers: Any, name: str) -> tuple[nn.Module, bool]:
-    """The image encoder, and whether the checkpoint lacks the weights of its pooler."""
-    network, report = transformers.AutoModel.from_pretrained(
-        name,
-        dtype=torch.float32,
-        use_safetensors=True,
-        trust_remote_code=False,
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,  # its own error only points at the hidden report
-    )
-    if misshapen := sorted(key for key, *_ in report["mismatched_keys"]):
-        raise ValueError(f"{misshapen[0]} has another shape than its config.json gives")
-    prefix = "vision_model." if hasattr(network, "vision_model") else ""
-    missing = sorted(
-        key
-        for key in report["missing_keys"]
-        if key.startswith(prefix) and not key.endswith(UNUSED_WEIGHTS)
-    )
-    if needed := [key for key in missing if "pooler" not in key]:
-        raise ValueError(f"it lacks {len(needed)} of its weights, such as {needed[0]}")
-    return getattr(network, "vision_model", network).eval(), bool(missing)
 
 
 def _pooling(network: nn.Module, example: Any, untrained_pooler: bool) -> Pooling:
