@@ -250,9 +250,11 @@ def test_a_frame_or_an_array_is_answered_as_its_rows_are(table, table_model):
         *((model, f, f.to_dict("records")) for f in (frame, frame.drop(columns="b"))),
         (MODEL, x, list(x)),
     ]:
-        assert list(Streams(own).predict_many("a", whole)) == list(
-            Streams(own).predict_many("a", rows)
-        )
+        together, apart = (Streams(own).predict_many("a", each) for each in (whole, rows))
+        np.testing.assert_array_equal(together.probabilities, apart.probabilities)
+        assert together.errors.keys() == apart.errors.keys() != set()
+        for row, cause in apart.errors.items():
+            assert together.errors[row].startswith(cause)  # a table's may go on to name an option
 
 
 class Recording(Sequence):
