@@ -80,7 +80,7 @@ TEXTS = [
     TABLE.to_csv(sep="\t", date_format="%d/%m/%Y %H:%M").replace("\n", "\n\t\t\t\tbar\t\t\n", 1),
     TABLE.to_csv(date_format="%H:%M:%S")[:-9],
     TABLE.assign(t=(TABLE.t[0] - TABLE.t) * -90).to_csv(),
-    TABLE.assign(t=TABLE.t - (ROWS > 9) * pd.Timedelta("1h")).to_csv(),
+    TABLE.assign(t=TABLE.t - pd.to_timedelta(np.minimum(ROWS // 10, 1), "h")).to_csv(),
     TABLE.assign(v="[1.5, 2]")[:4].to_csv(date_format="%Y%m%d%H%M%S"),
 ]
 # A file's suffix, what makes the file of the fuzzer's bytes, and a sound example of those.
