@@ -140,11 +140,14 @@ def _follow_clock(times: Floats, streams: Codes) -> None:
     """Let each stream's time run on where its clock goes back: at midnight, and in autumn."""
     undated = not np.any((times < -DAY) | (times > 2 * DAY))
     order, lengths = by_stream(streams, None)
-    for own in np.split(order, lengths.cumsum()[:-1]):
-        rows = own[~np.isnan(times[own])]
+    ends, steps = lengths.cumsum(), np.diff(times[order], append=np.inf)
+    steps[ends - 1] = np.inf  # after a stream's last row
+    rises, falls = (np.bincount(streams[order], ~each) for each in (steps < 0, steps >= 0))
+    # Dates that only rise, or only fall, need nothing.
+    for stream in np.flatnonzero((falls > 0) & (undated | (rises > 1))):
+        rows = order[ends[stream] - lengths[stream] : ends[stream]]
+        rows = rows[~np.isnan(times[rows])]
         steps = np.diff(times[rows])
-        if not (steps < 0).any():
-            continue
         # Between times of day, a step is forward unless it is under 11 hours back.
         signs = np.sign((steps + 11 * HOUR) % DAY - 11 * HOUR if undated else steps)
         if abs(signs.sum()) <= np.abs(signs).sum() / 3:
@@ -157,7 +160,7 @@ def _follow_clock(times: Floats, streams: Codes) -> None:
 
 def _repeated(times: Floats, steps: Floats, undated: bool) -> Floats:
     """The seconds that a clock went back at each step, if that makes it an ordinary step."""
-    usual, found = np.quantile(np.abs(steps), 0.75), np.zeros(len(steps))
+    usual, found = np.sort(np.abs(steps))[3 * len(steps) // 4], np.zeros(len(steps))
     back = (steps <= 0) if HOUR / 2 <= usual <= HOUR and not undated else (steps < 0)
     for k in np.flatnonzero(back & ((times + 3 * HOUR) % DAY < 7 * HOUR)):  # at night
         known = [HOUR] if undated else dates.setbacks(times[k] // 900 * 900)
