@@ -1,0 +1,1 @@
+"""Sound, text and photos, with default options."""
