@@ -33,18 +33,20 @@ PEERS = {
 }
 
 
-def accuracies(method, training, held_out, seed):
-    if method in PEERS:
-        scaling = fit_preprocessor(training)
-        peer = PEERS[method](seed).fit(prepare_all(scaling, training), training.labels)
-        right = peer.predict(prepare_all(scaling, held_out)) == held_out.labels
-        return {name: 100 * right[rows].mean() for name, rows in held_out.rows_by_stream().items()}
-    model = acclimate.fit(training, method=method, seed=seed)
-    if method == "auto":
-        print(f"auto chose {model.manifest.method}")
-    return (
-        acclimate.evaluate(model, held_out, scenarios="recorded").scenarios["recorded"].per_stream
-    )
+def scores(method, training, held_out, seed):
+    """Each stream's accuracy, and its log loss."""
+    if method not in PEERS:
+        model = acclimate.fit(training, method=method, seed=seed)
+        score = acclimate.evaluate(model, held_out, scenarios="recorded").scenarios["recorded"]
+        return score.per_stream, score.per_stream_log_loss
+    scaling = fit_preprocessor(training)
+    peer = PEERS[method](seed).fit(prepare_all(scaling, training), training.labels)
+    answers = peer.predict_proba(prepare_all(scaling, held_out))
+    truth = np.asarray(held_out.labels)[:, None] == peer.classes_
+    right = 100 * truth[np.arange(len(truth)), answers.argmax(1)]
+    losses = -np.log((answers * truth).sum(1).clip(1e-4))
+    streams = held_out.rows_by_stream().items()
+    return [{name: each[rows].mean() for name, rows in streams} for each in (right, losses)]
 
 
 def cells(seeds, twins):
@@ -65,21 +67,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=OPTIONS)
     parser.add_argument("file")
-    parser.add_argument("--methods", default="uncertainty", help="also auto, logistic, boosting")
+    parser.add_argument("--methods", default="auto", help="also uncertainty, logistic, boosting")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
 
     data = acclimate.read(arguments.file, **OPTIONS[arguments.name])
     methods = ["static", *arguments.methods.split(",")]
     results = {method: [{} for _ in range(arguments.seeds)] for method in methods}
+    losses = {method: [] for method in methods}
     for seed, fold, method in product(range(arguments.seeds), FOLDS[arguments.name], methods):
         held = np.isin(data.streams, fold)
-        results[method][seed] |= accuracies(method, data.take(~held), data.take(held), seed)
+        accuracy, log_loss = scores(method, data.take(~held), data.take(held), seed)
+        results[method][seed] |= accuracy
+        losses[method] += log_loss.values()
 
-    print("| Method | Average | Worst tenth | Gain | Its 95% interval over streams |")
-    print("|---|---|---|---|---|")
+    print("| Method | Average | Worst tenth | Gain | Its 95% interval over streams | Log loss |")
+    print("|---|---|---|---|---|---|")
     for method, seeds in results.items():
-        print(f"| {method} | {' | '.join(cells(seeds, results['static']))} |")
+        row = " | ".join(cells(seeds, results["static"]))
+        print(f"| {method} | {row} | {np.mean(losses[method]):.3f} |")
 
 
 if __name__ == "__main__":
