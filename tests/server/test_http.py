@@ -96,6 +96,7 @@ def test_a_label_comes_in_the_json_the_form_or_the_query(server, model):
         ("learn", {}, "send one label"),
         ("learn?label=no", {"label": "-1"}, "send one label"),
         ("predict", {"label": "no"}, "unknown field `label`"),
+        ("predict?label=no", {}, "to /learn"),
     ],
 )
 def test_a_bad_label_is_refused_and_changes_nothing(server, route, more, cause):

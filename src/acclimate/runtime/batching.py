@@ -1,6 +1,6 @@
 """Batching a recurrence: a stream's samples go one after another, and streams side by side."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import accumulate
 from math import ceil, prod
@@ -125,10 +125,3 @@ def _step_group(
 
 def finite(*outputs: Floats) -> bool:
     return bool(np.isfinite(np.concatenate(outputs, None)).all())
-
-
-def factorize(cells: Iterable[Any]) -> tuple[list[Any], Indices]:
-    """The distinct cells in order of appearance, and each cell's index among them."""
-    cells = list(cells)
-    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-    return list(codes), np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))

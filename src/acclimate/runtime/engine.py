@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acclimate.data.dataset import factorize
 from acclimate.errors import SampleError, SettingError
 from acclimate.model.model import Model
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch
-from acclimate.runtime.batching import Indices, factorize, finite, step_streams
+from acclimate.runtime.batching import Indices, finite, step_streams
 from acclimate.runtime.idempotency import KeyedRows
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import Store

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from acclimate.data import Dataset, read_for, times_of
 from acclimate.data.cells import matching
+from acclimate.data.dataset import factorize
 from acclimate.data.sources.arrays import as_column, column_names
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.messages import listed, quoted
 from acclimate.modalities.base import Batches, is_frame
 from acclimate.model import Model
 from acclimate.runtime.batch import CANNOT_LEARN, Batch, label_index, stream_id
-from acclimate.runtime.batching import Indices, Schedule, factorize
+from acclimate.runtime.batching import Indices, Schedule
 from acclimate.runtime.engine import Engine
 from acclimate.runtime.prediction import Predictions
 

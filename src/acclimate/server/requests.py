@@ -97,12 +97,14 @@ def single_row(model: Model, body: Body, stream: str, verb: Verb, query: bytes) 
     elif body.content_type.lower().startswith(b"multipart/form-data"):
         raw, label = _from_form(body)
     row = Row(stream, raw, None if verb == "peek" else body.key, adapt=verb == "predict")
+    labels = parse_qs(query.decode(errors="replace")).get("label", []) if query else []
+    labels += [] if label is None else [label]
     if verb == "learn":
-        labels = parse_qs(query.decode(errors="replace")).get("label", [])
-        labels += [] if label is None else [label]
         if len(labels) != 1 and model.learns:
             raise SampleError('send one label: as "label" in the JSON or the form, or as ?label=')
         row.label = label_index(model, labels[0] if labels else None)
+    elif labels:
+        raise SampleError(f"/{verb} takes no label; send it with its sample to /learn")
     return [row]
 
 
