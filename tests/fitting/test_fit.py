@@ -152,10 +152,10 @@ def test_the_command_tells_of_a_replaced_model_and_shared_streams(
     table, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.chdir(tmp_path)
-    table.to_csv("a.csv", index=False)
+    table.replace("red", "rosé").to_csv("a.csv", index=False, encoding="cp1252")
     (earlier := vector_toy()).save("model")
     line = "fit a.csv --out model --method static --steps 1 --validation a.csv --ignore b"
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
+    result = CliRunner().invoke(app, f"{line} --encoding cp1252", catch_exceptions=False)
     assert f"It replaces model {earlier.id}, which is kept" in result.stdout
     assert "also has 8 of the 8 validation streams" in caplog.text
     assert [column.name for column in acclimate.load("model").schema.columns] == ["a", "colour"]

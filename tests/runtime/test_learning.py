@@ -46,6 +46,8 @@ def test_predict_many_learns_each_label_after_its_own_answer():
     assert same.tolist() == [True, True, False, True]
     with pytest.raises(DataError, match="4 samples and 1 labels"):
         Streams(MODEL).predict_many(ids, x, labels=["no"])
+    with pytest.raises(DataError, match="not one text"):
+        Streams(MODEL).predict_many(ids, x, labels="nono")
 
 
 def test_a_key_learns_once_and_is_apart_from_a_predictions(place):

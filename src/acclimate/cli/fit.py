@@ -40,6 +40,7 @@ def fit(
 ) -> None:
     """Learn from labelled streams and save a model. Run it again to resume after a kill."""
     from acclimate.cli.reading import read_and_warn
+    from acclimate.data import read_for
     from acclimate.model.folder import PREVIOUS, check_writable
     from acclimate.training.distributed import is_main, joined
 
@@ -47,6 +48,9 @@ def fit(
         if is_main():
             check_writable(out)
         dataset = read_and_warn(data, reading)
+        checks = validation and read_for(
+            dataset.schema, validation, labelled=True, encoding=reading["encoding"]
+        )
 
         from acclimate.training import fit as fitting
         from acclimate.training.checkpoint import discard
@@ -60,7 +64,7 @@ def fit(
                 seed=seed,
                 steps=steps,
                 preset=preset,
-                validation=validation,
+                validation=checks,
                 augment=augment,
                 backbone=backbone,
                 device=device,

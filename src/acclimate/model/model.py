@@ -68,6 +68,7 @@ class Model:
         return digest.hexdigest()[:16]
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model's folder. A model that is already there is kept in its `previous`."""
         folder.write(Path(path), self.manifest, self.parts)
 
     def prepare(self, sample: Any) -> NDArray[Any]:

@@ -83,6 +83,8 @@ class Inputs:
 
     def one_each(self, cells: Any, what: str) -> list[Any]:
         """As a list with a cell for each sample, and `None` for what pandas holds as missing."""
+        if isinstance(cells, str):
+            raise DataError(f"the {what} are a list with one for each sample, not one text")
         cells = as_column(cells) if hasattr(cells, "__array__") else cells
         cells = cells.tolist() if hasattr(cells, "tolist") else list(cells)
         if len(cells) != self.count:

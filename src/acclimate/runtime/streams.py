@@ -84,6 +84,18 @@ class Streams:
 
         Returns what `peek` would have answered just before. `seen` does not change. A repeated
         `key` counts once, and is apart from the keys of `predict`.
+
+        >>> import acclimate
+        >>> x = np.random.default_rng(0).normal(size=(300, 2))
+        >>> label = np.where(x[:, 0] > np.arange(300) % 6 / 3 - 1, "high", "low")
+        >>> model = acclimate.fit({"x": x, "label": label, "stream": np.arange(300) % 6})
+        >>> streams = acclimate.Streams(model)
+        >>> before = streams.learn("ana", [0, 0], "low")
+        >>> streams.peek("ana", [0, 0]).probabilities["low"] > before.probabilities["low"]
+        True
+        >>> answers = streams.predict_many("ben", [[3, 0], [-3, 0]], labels=["high", None])
+        >>> streams.health("ben").accuracy
+        1.0
         """
         return self._one(stream, sample, key, adapt=False, label=label_index(self.model, label))
 
