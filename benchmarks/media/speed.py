@@ -24,7 +24,7 @@ TASKS = {
     "image": "image-feature-extraction",
     "sound": "audio-classification",
 }
-TRAINING_SAMPLES = 100  # of a model with a backbone, whose time dwarfs that of the rest
+TRAINING_SAMPLES = 150  # of a model with a backbone, whose time dwarfs that of the rest
 SINGLE_SECONDS, INPUT_SECONDS, GROWTH, ROUNDS = 0.7, 4, 5, 3
 
 

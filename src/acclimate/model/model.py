@@ -20,7 +20,7 @@ from acclimate.model.manifest import Manifest
 Floats = NDArray[np.float32]
 
 STEP, EMBED, WEIGHTS = "step.onnx", "embed.onnx", "weights.safetensors"
-EMBED_BATCH = 16  # a backbone's activations take tens of megabytes an image
+EMBED_BATCH = 4  # a backbone's activations take tens of megabytes an image, and more is no faster
 
 
 class Model:
