@@ -58,7 +58,8 @@ class _Whisper(nn.Module):
         x = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(x)))).transpose(1, 2)
         states = [x + encoder.embed_positions.weight[: x.shape[1]]]
         for layer in encoder.layers:
-            states.append(layer(states[-1], None))
+            # The first of a tuple in early releases of transformers, and later of the batch of one.
+            states.append(layer(states[-1], None)[0].reshape_as(states[0]))
         return [*states[1:-1], encoder.layer_norm(states[-1])]
 
 
