@@ -19,7 +19,7 @@ from acclimate.training.assess import CrossValidation
 from acclimate.training.config import TrainConfig
 from acclimate.training.prepared import PreparedData
 
-SHIFTS, SHIFTED_SHARE = (0.5, 1.5), 0.1  # in units of the noise; tables of each, to one without
+SHIFTS, SHIFTED_SHARE = (0.5, 1.5), 0.05  # in units of the noise; tables of each, to one without
 
 
 def table(seed, shift):
