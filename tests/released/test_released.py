@@ -16,12 +16,8 @@ from acclimate.cli import app
 
 HERE = Path(__file__).parent
 INPUTS = HERE / "0.2.2" / "inputs"
-METHODS = "adaptive", "static"
-each_kind = pytest.mark.parametrize(
-    "folder",
-    [HERE / "0.2.2" / f"{kind}-{how}" for kind in ("image", "table", "window") for how in METHODS],
-    ids=lambda folder: folder.name,
-)
+FOLDERS = sorted(file.parent for file in HERE.glob("*/*/expected.json"))
+each_kind = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
 def expected_of(folder):
@@ -57,12 +53,25 @@ def test_a_stored_stream_goes_on_with_the_answers_it_would_have_given(folder, tm
 
 @each_kind
 def test_a_file_gets_the_same_answers(folder, tmp_path):
-    source, out = INPUTS / expected_of(folder)["source"], tmp_path / "answers.csv"
+    source = folder.parent / "inputs" / expected_of(folder)["source"]
+    out = tmp_path / "answers.csv"
     command = "predict", folder / "model", source, "--out", out
     assert CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False).exit_code == 0
     as_written = {"keep_default_na": False, "dtype": {"stream": str, "prediction": str}}
     ours, theirs = (pd.read_csv(file, **as_written) for file in (out, folder / "answers.csv"))
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["table-blend", "sound-blend"])
+def test_health_and_a_corrections_key_are_kept(name, tmp_path):
+    folder = HERE / "0.3.0" / name
+    expected, store = expected_of(folder), shutil.copy(folder / "streams.db", tmp_path)
+    with acclimate.Streams(folder / "model", store) as streams:
+        streams.learn(expected["stream"], **expected["learned"])  # a retry, so it changes nothing
+        health, [step, *_] = streams.health(expected["stream"]), expected["next"]
+        answer = streams.peek(expected["stream"], step["sample"])
+    assert [health.confidence, health.accuracy] == pytest.approx(expected["health"])
+    assert answer.probabilities == pytest.approx(step["probabilities"], abs=1e-5)
 
 
 def test_classes_keep_their_spellings():
