@@ -87,3 +87,10 @@ def test_balanced_finds_more_of_a_rare_class(options):
     )
     assert balanced.recall["True"] > plain.recall["True"] + 20
     assert balanced.balanced_accuracy > plain.balanced_accuracy + 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_sample_of_each_class_in_a_stream_gives_no_warning():
+    label = np.arange(44) % 22
+    x = np.eye(22)[label] + np.random.default_rng(0).normal(0, 0.01, (44, 22))
+    assert len(acclimate.fit({"x": x, "label": label, "stream": np.arange(44) // 22}).labels) == 22

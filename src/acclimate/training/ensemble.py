@@ -103,6 +103,7 @@ class EnsembleTrainer:
         size = directions_within(taken, self.classes)
         with warnings.catch_warnings(), ThreadPoolExecutor(cores()) as pool:
             warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only regularises
+            warnings.filterwarnings("ignore", "The number of unique classes")  # they are classes
             predictors = pool.map(predictor, names)
             geometry = fit_geometry(embedding.numpy(), labels, stream, self.classes, size)
             return Ensemble(features, networks, dict(zip(names, predictors, strict=True)), geometry)
