@@ -45,6 +45,8 @@ def test_missing_cells_are_counted_and_the_list_can_be_replaced():
     data, _ = both(["EU", "NA", "NA", "", "?"])
     assert len(data.labelled()) == 2
     assert "no label in 3 rows" in data.notes[0]
+    to_predict = {"stream": [1, 1], "label": ["EU", ""], "c": ["EU", "EU"]}
+    assert not read_for(data.schema, to_predict, labelled=True, strict=False).notes
     assert "column 'c', 'NA' (2 cells) means missing; --missing" in data.notes[2]
     assert "column 'label', 'Eu' counts as 'EU'" in both(["EU", "EU", "Eu"])[0].notes[0]
     data, preprocessor = both(["EU", "NA", "NA", "", "?"], missing="?")

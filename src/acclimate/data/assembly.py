@@ -89,7 +89,9 @@ def assemble(
         notes=list(table.notes),
         left_out=table.left_out,
     )
-    return with_usual_labels(data, label.book.texts(), np.asarray(label.codes)) if label else data
+    if label is None:
+        return data
+    return with_usual_labels(data, label.book.texts(), np.asarray(label.codes), options.strict)
 
 
 class _Ids:

@@ -58,12 +58,17 @@ def usual_spellings(counts: Mapping[str, int], missing: Iterable[str]) -> dict[s
     return {text: usual.setdefault(key, _without_zeros(text)) for text, key in keys.items()}
 
 
-def with_usual_labels(data: Dataset, texts: Any, codes: NDArray[Any]) -> Dataset:
-    """The data with the labels `texts[codes]`, each in one spelling, and the missing counted."""
+def with_usual_labels(
+    data: Dataset, texts: Any, codes: NDArray[Any], needed: bool = True
+) -> Dataset:
+    """The data with the labels `texts[codes]`, each in one spelling.
+
+    Missing ones get a note if labels are `needed`, as they are not to predict.
+    """
     counts = dict(zip(texts, np.bincount(codes).tolist(), strict=True))
     missing, notes = data.schema.missing or (), list(data.notes)
     usual = {} if data.schema.is_format_1 else usual_spellings(counts, missing)
-    if lacking := sum(counts[text] for text in texts if not usual.get(text, text)):
+    if needed and (lacking := sum(counts[text] for text in texts if not usual.get(text, text))):
         notes.append(f"no label in {counted(lacking, 'row')}, which training and scores leave out")
     notes += spelling_notes(data.schema.label, counts, usual)
     labels = np.array([usual.get(text, text) for text in texts], object)
