@@ -52,14 +52,13 @@ def feature_columns(
 
 def only_text(table: Table, names: Sequence[str], features: Sequence[Column]) -> str | None:
     """The column of free text, if there is nothing else to learn from."""
-    if len(features) > 1 or any(each.is_numeric for each in features):
-        return None
     unused = [name for name in names if table.left_out.get(name) in (ID_LIKE, FREE_TEXT)]
     texts = [name for name in unused if _is_text(table, name)]
-    if features:  # texts that repeat often were taken for levels
-        name = features[0].name
-        return name if not texts and _is_text(table, name) else None
-    return texts[0] if len(texts) == 1 else None
+    if not texts and len(features) == 1 and not features[0].is_numeric:
+        name = features[0].name  # texts that repeat often were taken for levels
+        return name if _is_text(table, name) else None
+    alone = len(texts) == 1 and all(len(table.counts(each.name)) == 1 for each in features)
+    return texts[0] if alone else None
 
 
 def _is_text(table: Table, name: str) -> bool:

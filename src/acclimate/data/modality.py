@@ -1,5 +1,6 @@
 """What reading asks of a kind of input. Each kind is one module of `acclimate.modalities`."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -10,6 +11,8 @@ from acclimate.data.schema import Schema
 from acclimate.data.table import Table
 from acclimate.errors import DataError
 from acclimate.messages import listed, option
+
+JUDGED_CELLS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,16 +46,20 @@ def modalities() -> Mapping[str, Modality]:
 
 def sample_column(table: Table, names: Sequence[str]) -> tuple[str, str] | None:
     """The column that holds a whole sample in each cell, and their kind, if there is one."""
-    cells = {name: cell for name in names for cell in table.head(name, 1)}
-    known = modalities()
-    found = [
-        (name, kind) for name in cells for kind in known if known[kind].holds_cell(cells[name])
-    ]
+    cells = {name: head for name in names if (head := table.head(name, JUDGED_CELLS))}
+    found = [(name, kind) for name in cells if (kind := _usual_kind(cells[name]))]
     # Embedded samples often keep their file names beside them.
-    found = [each for each in found if not isinstance(cells[each[0]], str)] or found
+    found = [each for each in found if not isinstance(cells[each[0]][0], str)] or found
     if len(found) > 1:
         raise DataError(
             f"{table.source} has several columns of whole samples ({listed(list(dict(found)))}); "
             f"keep one, and leave out the rest with {option('ignore')}"
         )
     return found[0] if found else None
+
+
+def _usual_kind(cells: Sequence[Any]) -> str | None:
+    """One cell cannot tell: it may be a broken file, or a message that ends in a file's name."""
+    known = modalities()
+    kinds = (next((k for k in known if known[k].holds_cell(cell)), None) for cell in cells)
+    return Counter(kinds).most_common(1)[0][0]

@@ -22,7 +22,7 @@ from acclimate.data.scores import NO_PROBABILITY, is_probability, log_scores
 from acclimate.data.sources.arrays import as_column
 from acclimate.data.table import Block, Table
 from acclimate.errors import DataError, SampleError
-from acclimate.messages import listed, natural_sorted, quoted
+from acclimate.messages import counted, listed, natural_sorted, quoted
 from acclimate.modalities.base import (
     SURVEYED_SAMPLES,
     Batch,
@@ -64,12 +64,16 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
     @classmethod
     def infer(cls, table: Table, schema: Schema, names: list[str]) -> Schema:
         features = feature_columns(table, names, schema.missing or ())
-        text = schema.text or (None if schema.columns else only_text(table, names, features))
-        columns = tuple(column for column in features + schema.columns if column.name != text)
-        if text and not columns:
-            table.left_out.pop(text, None)
-            return structs.replace(schema, kind="text", source_column=text, text=UNSET)
-        return structs.replace(schema, columns=columns)
+        columns = features + schema.columns
+        if schema.text:
+            text = None if columns else schema.text
+        else:
+            text = None if schema.columns else only_text(table, names, features)
+        if not text:
+            return structs.replace(schema, columns=columns)
+        table.left_out |= {column.name: "it is constant" for column in features}
+        table.left_out.pop(text, None)
+        return structs.replace(schema, kind="text", source_column=text, text=UNSET)
 
     @classmethod
     def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
@@ -110,7 +114,7 @@ class TablePreprocessor(Preprocessor, frozen=True, tag="table"):
         )
 
     def describe(self, data: Dataset) -> Iterator[tuple[str, str]]:
-        yield "samples", f"rows of {len(self.numbers + self.categories):,} features"
+        yield "samples", f"rows of {counted(len(self.numbers + self.categories), 'feature')}"
         shown, rest = data.schema.columns[:SHOWN_COLUMNS], data.schema.columns[SHOWN_COLUMNS:]
         columns, width = data.raw(np.arange(len(data))), max(len(quoted(c.name)) for c in shown)
         for k, column in enumerate(shown):
