@@ -74,6 +74,7 @@ def test_silence_and_a_single_sample_get_an_answer(folder):
 BROKEN = {
     "not a sound in a known format": encoded(UP, format="AIFF"),
     "cannot be read": encoded(UP)[:30],
+    "is damaged": encoded(UP, format="MP3")[:50],
     "no samples": encoded(UP[:0]),
     "NaN": encoded(UP * np.nan, subtype="FLOAT"),
     "longer than 300 seconds": encoded(np.zeros(301 * 2000), 2000, "FLAC"),
@@ -112,6 +113,18 @@ def test_a_table_holds_paths_bytes_or_arrays(recordings, tmp_path):
     for source in *tmp_path.iterdir(), *(roles.assign(clip=c) for c in (files, pairs, arrays)):
         own = acclimate.read(source)
         np.testing.assert_allclose(prepare_all(fit_preprocessor(own), own), expected, atol=1e-5)
+
+
+def test_a_broken_first_cell_is_named_and_does_not_change_the_kind():
+    for broken in b"", b"<html>The recording was not found.</html>":
+        frame = pd.DataFrame({"stream": 1, "label": list("abab"), "age": [3, 4, 5, 6]})
+        with pytest.raises(DataError, match="row 0: not a sound"):
+            acclimate.fit(frame.assign(clip=[broken, *[encoded(UP)] * 3]))
+
+
+def test_a_single_file_gets_a_hint(recordings):
+    with pytest.raises(DataError, match=r"single sound.*STREAM/SOUND"):
+        acclimate.read(recordings / "s0/up/0.wav")
 
 
 def test_features_beside_the_names_of_absent_files_stay_a_table():

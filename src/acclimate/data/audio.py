@@ -46,9 +46,11 @@ def decode(raw: Any) -> tuple[Wave, int]:
 
 
 def resampled(wave: Wave, rate: int, wanted: int) -> Wave:
+    """To at least one sample."""
     import soxr
 
-    return wave if rate == wanted else soxr.resample(wave, rate, wanted)
+    result = wave if rate == wanted else soxr.resample(wave, rate, wanted)
+    return result if len(result) else wave[:1]
 
 
 def sample_count(encoded: bytes, wanted: int) -> int:
@@ -76,9 +78,10 @@ def _opened(raw: Any) -> Iterator[Any]:
         raise
     except FileNotFoundError as error:
         raise SampleError(f"no such sound file: {error.filename!r}") from None
-    except (OSError, ValueError, soundfile.LibsndfileError) as error:
-        cause = getattr(error, "error_string", str(error))
-        raise SampleError(f"the sound cannot be read: {quoted(cause)}") from None
+    except soundfile.LibsndfileError:  # its own words mislead: a damaged MP3 "does not exist"
+        raise SampleError("the sound cannot be read: it is damaged, or of a rare codec") from None
+    except (OSError, ValueError) as error:
+        raise SampleError(f"the sound cannot be read: {quoted(str(error))}") from None
 
 
 def _from_array(raw: Any) -> tuple[NDArray[Any], int]:

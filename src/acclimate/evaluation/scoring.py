@@ -110,7 +110,7 @@ def why_unusable(scenario: str, samples: Samples, labelled: float = 0.0) -> str 
     if chosen.crosses_streams and len(samples.sizes) < 2:
         return "needs at least two streams, and the data has one"
     if chosen.corrupts and samples.numeric == 0:
-        return "puts noise on numeric columns, and the table has none"
+        return "puts noise on numeric columns, and the samples have none"
     if chosen.repeats and labelled:
         return "repeats its samples, so a label would be shown before its own sample's answer"
     return None

@@ -48,7 +48,7 @@ def _mel_power(wave: Wave, rate: int) -> NDArray[np.float64]:
     window, filters = _filters(rate)
     size, hop = len(window), round(HOP * rate)
     padded = np.zeros(len(wave) + size + hop, np.float32)
-    padded[size // 2 :][: len(wave)] = wave - wave.mean() if len(wave) else 0
+    padded[size // 2 :][: len(wave)] = wave - wave.mean()
     frames = sliding_window_view(padded, size)[::hop]
     spectra = (
         np.fft.rfft(frames[start : start + BLOCK] * window, 2 * len(filters) - 2)

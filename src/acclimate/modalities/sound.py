@@ -80,10 +80,8 @@ class SoundPreprocessor(Preprocessor, frozen=True, tag="sound"):
         if len(wave) > self.length:
             energy = np.square(wave).cumsum(dtype=np.float64)
             wave = wave[np.argmax(energy[self.length :] - energy[: -self.length]) :][: self.length]
-        prepared = np.zeros(self.length, np.float32)
-        if len(wave):
-            prepared[: len(wave)] = (wave - wave.mean()) / np.sqrt(wave.var() + 1e-12)
-        return prepared
+        wave = (wave - wave.mean()) / np.sqrt(wave.var() + 1e-12)
+        return np.pad(wave, (0, self.length - len(wave)))
 
 
 def survey(data: Dataset) -> tuple[list[int], list[float]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acclimate.data.pixels import SUFFIXES
+from acclimate.data.modality import modalities
 from acclimate.data.sources import arrays
 from acclimate.data.table import Table
 from acclimate.errors import DataError, SettingError
@@ -86,12 +86,13 @@ def _open_file(path: Path, key: str, encoding: str | None, hold: bool) -> Table:
         from acclimate.data.sources.delimited import TextTable
 
         return TextTable(name, path, key, encoding, hold)
-    if suffix in SUFFIXES:
-        raise DataError(
-            f"{name} is a single image; give a folder that holds it as STREAM/IMAGE to predict, "
-            "or as STREAM/LABEL/IMAGE"
-        )
+    for kind, modality in modalities().items():
+        if suffix in modality.suffixes:
+            raise DataError(
+                f"{name} is a single {kind}; give a folder that holds it as STREAM/{kind.upper()} "
+                f"to predict, or as STREAM/LABEL/{kind.upper()}"
+            )
     raise DataError(
         f"{name}: unknown file type; expected .csv or .tsv (also {', '.join(COMPRESSED)}), "
-        ".parquet, .xlsx, .npz or a folder of images"
+        ".parquet, .xlsx, .npz or a folder of images or sounds"
     )
