@@ -1,11 +1,15 @@
 import json
 import pickle
+import shutil
+import socket
 
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import transformers as hf
+from tokenizers import Tokenizer
 
 import acclimate
 from acclimate import DataError, SettingError
@@ -40,7 +44,9 @@ def save_encoder(folder, **pooling):
         initializer_range=0.2,
     )
     hf.BertModel(config).save_pretrained(folder)
-    hf.BertTokenizer(vocab={word: k for k, word in enumerate(WORDS)}).save_pretrained(folder)
+    tokenizer = hf.BertTokenizer(vocab={word: k for k, word in enumerate(WORDS)})
+    tokenizer.backend_tokenizer.enable_padding(length=8)  # as the English default's file has it
+    tokenizer.save_pretrained(folder)
     if pooling:
         (folder / "1_Pooling").mkdir()
         (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
@@ -67,6 +73,27 @@ def test_features_are_the_encoders_own(first_token, tmp_path):
     )
     np.testing.assert_allclose(features, torch.layer_norm(pooled, [16]), atol=1e-4)
 
+    exported = Tokenizer.from_str(preprocessor.tokenizer)
+    for text, ids, used in zip(ODD, inputs["input_ids"], inputs["attention_mask"], strict=True):
+        assert exported.encode(text).ids == ids[used > 0].tolist()
+
+
+def test_without_a_connection_only_an_earlier_download_loads(encoder, tmp_path, monkeypatch):
+    shutil.copytree(encoder, tmp_path / "models--own--fetched/snapshots/0")
+    (tmp_path / "models--own--fetched/refs").mkdir()
+    (tmp_path / "models--own--fetched/refs/main").write_text("0")
+    data, settings = acclimate.read(reviews()), huggingface_hub.constants
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setattr(settings, "ENDPOINT", address)
+        monkeypatch.setattr(settings, "HUGGINGFACE_CO_URL_TEMPLATE", address)
+        monkeypatch.setattr(settings, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr("time.sleep", lambda _: pytest.fail("it waits to try again"))
+        with pytest.raises(SettingError, match=r"cannot be fetched.*\n.*hf download own/new"):
+            load_backbone("own/new", data)
+        assert load_backbone("own/fetched", data)[0].length == LENGTH
+
 
 def test_pooling_that_cannot_be_followed_is_refused(tmp_path):
     with pytest.raises(SettingError, match="does more than take the first token"):
@@ -80,6 +107,8 @@ def test_text_is_used_alone_or_when_named():
     chinese = ["".join(chr(0x4E00 + k * j) for j in range(12)) for k in range(160)]
     assert acclimate.read(frame.assign(note=chinese)).schema.kind == "text"
     assert acclimate.read(frame.assign(note=["New York", "Rome"] * 80)).schema.kind == "table"
+    assert acclimate.read(frame.assign(language="en", year=2024)).schema.kind == "text"
+    assert acclimate.read(frame.assign(note=["see a.jpg", *frame.note[1:]])).schema.kind == "text"
 
     beside = frame.assign(stars=np.arange(160) % 5)
     assert "--text" in acclimate.read(beside).left_out["note"]

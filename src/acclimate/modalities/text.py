@@ -32,7 +32,7 @@ class TextPreprocessor(Preprocessor, frozen=True, tag="text"):
 
     column: str
     length: int = 0
-    tokenizer: str = ""  # the backbone's tokenizer.json
+    tokenizer: str = ""  # the backbone's tokenizer.json, set to cut at `length` and not to pad
 
     @classmethod
     def read(cls, table: Table, schema: Schema, options: Options) -> Dataset:
@@ -80,10 +80,7 @@ class TextPreprocessor(Preprocessor, frozen=True, tag="text"):
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_str(self.tokenizer)
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self.length)
-        return tokenizer
+        return Tokenizer.from_str(self.tokenizer)
 
 
 class TextColumn:

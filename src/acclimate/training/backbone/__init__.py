@@ -12,6 +12,7 @@ from acclimate.errors import AcclimateError, SettingError
 from acclimate.messages import option
 from acclimate.modalities import MODALITIES, AnyPreprocessor
 from acclimate.training.backbone import image, sound, text
+from acclimate.training.backbone.weights import locate
 from acclimate.training.distributed import is_main
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ def load_backbone(name: str, data: Dataset) -> tuple[AnyPreprocessor, bytes]:
         ) from None
     try:
         with _quiet(transformers.logging), torch.no_grad():
-            return LOADERS[kind](name, data)
+            return LOADERS[kind](locate(name), data)
     except OSError as error:
         raise SettingError(
             f"cannot load the backbone {name!r}: {str(error).strip()}\nTo fetch a model, run "

@@ -61,7 +61,10 @@ def _tokenizing(name: str, network: Any, text: TextPreprocessor) -> TextPreproce
         original.model_max_length,
         MOST_TOKENS,
     )
-    text = structs.replace(text, length=length, tokenizer=original.backend_tokenizer.to_str())
+    tokenizer = original.backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(length)
+    text = structs.replace(text, length=length, tokenizer=tokenizer.to_str())
     for probe in PROBES:
         ids = original(probe, truncation=True, max_length=length)["input_ids"]
         if [int(each) - 1 for each in text.sample(probe) if each] != ids:

@@ -1,10 +1,31 @@
 """Loading a pretrained network, whole and without running any of its publisher's code."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
 
 UNUSED_WEIGHTS = ("mask_token", "masked_spec_embed", "num_batches_tracked")
+
+
+def locate(name: str) -> str:
+    """The name or, if Hugging Face is out of reach, the folder of an earlier download.
+
+    This asks once, where loading would retry for half a minute.
+    """
+    import huggingface_hub as hub
+
+    if Path(name).is_dir():
+        return name
+    cached = None
+    try:
+        cached = hub.try_to_load_from_cache(name, "config.json")
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"))
+    except Exception as error:  # its HTTP library, and so the errors, differ between releases
+        if isinstance(cached, str):
+            return str(Path(cached).parent)
+        raise OSError(f"it is not a folder, and cannot be fetched: {error}") from error
+    return name
 
 
 def load_network(name: str, part: str = "") -> tuple[Any, bool]:
