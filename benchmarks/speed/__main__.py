@@ -1,10 +1,9 @@
 """Measure every interface on synthetic inputs, and hold the figures against their targets.
 
-    python -m benchmarks.speed [MODEL] [--only NAMES] [--quick] [--dir FOLDER]
+    python -m benchmarks.speed [MODEL] [--only NAMES] [--method NAME] [--quick] [--dir FOLDER]
 
 MODEL is a saved model of 28 x 28 grey images; without one, a briefly trained model stands in.
-Prints Markdown. Needs Linux, benchmarks/requirements.txt and 1 GB of disk, and takes about six
-minutes on two cores.
+Prints Markdown. Needs Linux, benchmarks/requirements.txt and 1 GB of disk.
 """
 
 import argparse
@@ -55,7 +54,8 @@ def main():
         print("This is a smoke test on tiny inputs: its figures mean nothing.\n")
     targets = []
     with TemporaryDirectory(prefix="speed-", dir=options.dir) as folder:
-        space = Workspace(Path(folder), kinds, chosen(all_operations), options.model, options.quick)
+        choices = options.model, options.method, options.quick
+        space = Workspace(Path(folder), kinds, chosen(all_operations), *choices)
         for name in chosen(SECTIONS):
             section, began = SECTIONS[name], perf_counter()
             print(f"### {name.capitalize()}\n\n{section.__doc__}\n", flush=True)
@@ -80,6 +80,7 @@ def _parser(known):
         metavar="A,B",
         help=f"sections, kinds of input, or operations of scale: {', '.join(known)}",
     )
+    parser.add_argument("--method", default="auto", help="of the models that it fits")
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     parser.add_argument("--dir", help="where the inputs and stores go; a real disk, not tmpfs")
     return parser

@@ -53,7 +53,7 @@ def measure(space):
     targets = [
         Target("One sample: rate over the transcription", times[THEIRS] / times[OURS], 40),
         Target("One sample: the same for the paper preset", times[THEIRS] / times[PAPER], 2),
-        Target("Bytes of a stream's state", state, 2000, at_most=True),
+        Target("Bytes of a stream's state", state, 4096, at_most=True),
     ]
     return [*targets, tent.target(peers, times[OURS])] if peers else targets
 

@@ -93,7 +93,7 @@ def measure(space):
         "Each figure is from a process of its own, and MB is its peak resident memory. "
         "10x has ten times the streams. The commands' times include their start-up; those of "
         "`read`, `Streams` and HTTP do not. The memory of `Streams` includes the samples given. "
-        f"`fit` trains one model for {space.repeats(FIT_STEPS)} steps, `assess` each of its own "
+        f"A network trains for {space.repeats(FIT_STEPS)} steps in `fit`, and in `assess` "
         f"for {space.repeats(ASSESS_STEPS)}, and `evaluate` plays one shuffle. "
         f"HTTP has {CONNECTIONS} connections and a SQLite store.",
     )

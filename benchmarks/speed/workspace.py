@@ -8,7 +8,7 @@ from benchmarks.measuring import command
 from benchmarks.speed import formats
 from benchmarks.speed.inputs import DIGITS, Kind, Size
 
-FIT_STEPS, ASSESS_STEPS = 50, 3  # `assess` trains sixteen models
+FIT_STEPS, ASSESS_STEPS = 50, 3
 FEW = Size(100, 5)
 
 
@@ -28,6 +28,7 @@ class Workspace:
     kinds: list[Kind]
     operations: list[str]
     digits_model: Path | None
+    method: str
     quick: bool
     made: dict = field(default_factory=dict)
 
@@ -53,7 +54,7 @@ class Workspace:
 
     @once
     def fit(self, kind, size, form):
-        how = "--method=uncertainty", *self.training(FIT_STEPS)
+        how = f"--method={self.method}", *self.training(FIT_STEPS)
         out = self._place(kind, size, "model")
         return command("fit", *self.data(kind, size, form), *how, "--out", out)
 
