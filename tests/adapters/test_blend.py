@@ -125,3 +125,14 @@ def test_a_new_predictor_is_one_entry(monkeypatch):
     model = acclimate.fit(make_table())
     assert list(model.manifest.training["predictors"]) == ["nearest mean"]
     assert right(model, make_table(seed=1)).mean() > 0.8
+
+
+def test_a_file_without_times_whose_classes_come_in_runs_is_learned_in_that_order():
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        label = rng.integers(3, size=48).repeat(25)
+        x = np.eye(3)[label] * 1.5 + rng.normal(size=(1200, 3))
+        return {"x": x, "label": label, "stream": np.arange(1200) // 200}
+
+    scores = acclimate.evaluate(acclimate.fit(table(0)), table(1), scenarios="recorded,first")
+    assert scores.scenarios["recorded"].average > scores.scenarios["first"].average + 8

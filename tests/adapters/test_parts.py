@@ -13,7 +13,13 @@ from acclimate.adapters.trees import fit_trees
 from acclimate.adapters.weights import fit_weights
 from acclimate.model.model import open_graph
 from acclimate.training.export import to_onnx
-from acclimate.training.sequences import held_out_orders, unroll, with_labels
+from acclimate.training.sequences import (
+    held_out_orders,
+    recorded_in_runs,
+    unroll,
+    usual_episodes,
+    with_labels,
+)
 
 
 def examples(classes, seen=None):
@@ -99,7 +105,8 @@ def test_episodes_unroll_from_fresh_states_and_no_label_precedes_its_first_answe
     rng = np.random.default_rng(seed)
     streams = np.split(np.arange(900), np.sort(rng.choice(np.arange(1, 900), 300, replace=False)))
     labels = rng.integers(3, size=900)
-    orders = held_out_orders(streams, labels, bool(seed % 2), 500, rng)
+    timed = bool(seed % 2)
+    orders = held_out_orders(usual_episodes(streams, timed, 500, rng), labels, timed, timed, rng)
     events = with_labels(orders, labels[orders.rows], rng.random(len(orders.rows)) < 0.3, rng)
     assert not events.shares[~events.answered].any()
 
@@ -108,3 +115,11 @@ def test_episodes_unroll_from_fresh_states_and_no_label_precedes_its_first_answe
     for places in np.split(np.arange(len(count)), events.lengths.cumsum()[:-1]):
         first = np.unique(events.step[places], return_index=True)[1]
         assert events.answered[places][first].all()
+
+
+def test_runs_of_a_class_are_told_from_a_shuffled_and_from_a_sorted_file():
+    rng, streams = np.random.default_rng(0), np.split(np.arange(600), 3)
+    in_runs = rng.integers(3, size=30).repeat(20)
+    assert recorded_in_runs(streams, in_runs)
+    assert not recorded_in_runs(streams, rng.permutation(in_runs))
+    assert not recorded_in_runs(streams, np.sort(in_runs.reshape(3, -1)).ravel())

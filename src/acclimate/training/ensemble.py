@@ -24,7 +24,7 @@ from acclimate.training.config import TrainConfig
 from acclimate.training.devices import choose_device
 from acclimate.training.prepared import PreparedData, RowsByStream
 from acclimate.training.progress import Advance
-from acclimate.training.sequences import unroll, usual_episodes
+from acclimate.training.sequences import recorded_in_runs, unroll, usual_episodes
 from acclimate.training.trainer import Trainer
 
 NETWORKS = {"network": "uncertainty", "static network": "static"}  # and their methods
@@ -48,6 +48,13 @@ class EnsembleTrainer:
     @property
     def timed(self) -> bool:
         return self.data.data.schema.time is not None
+
+    @property
+    def in_order(self) -> bool:
+        """Running means that were fitted to shuffled rows mislead where a class comes in runs."""
+        return self.timed or recorded_in_runs(
+            self.data.streams.values(), self.data.samples().labels
+        )
 
     @property
     def classes(self) -> int:
@@ -85,7 +92,7 @@ class EnsembleTrainer:
         samples, rng = self.data.samples(streams), self.rng()
         features = self._features(samples, rng)
         most = len(samples.rows) if features else SURVEYED_IMAGES
-        episodes = usual_episodes(list(streams.values()), self.timed, most, rng)
+        episodes = usual_episodes(list(streams.values()), self.in_order, most, rng)
         rows = np.concatenate(episodes)
         context = self.context(features, {} if features else networks)
         inputs, embedding, _ = self.observe(context, rows, np.array(list(map(len, episodes))))

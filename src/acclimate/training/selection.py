@@ -18,7 +18,7 @@ from acclimate.training.checkpoint import Checkpoint
 from acclimate.training.ensemble import NETWORKS, Ensemble, EnsembleTrainer
 from acclimate.training.prepared import RowsByStream
 from acclimate.training.progress import Advance
-from acclimate.training.sequences import Orders, held_out_orders
+from acclimate.training.sequences import Orders, held_out_orders, usual_episodes
 from acclimate.training.stacking import HeldOut, blend_weights, fit_correction, replay
 
 FOLDS = 3
@@ -148,9 +148,9 @@ class Selection:
         trainer, samples = self.trainer, self.trainer.data.samples(held_out)
         ensemble = trainer.fit(training, self.names, networks)
         most = int(np.clip(HELD_OUT_VALUES / trainer.classes, FEWEST_HELD_OUT, MOST_HELD_OUT))
-        orders = held_out_orders(
-            list(held_out.values()), samples.labels, trainer.timed, most, trainer.rng()
-        )
+        rng, in_order = trainer.rng(), trainer.in_order
+        episodes = usual_episodes(list(held_out.values()), in_order, most, rng)
+        orders = held_out_orders(episodes, samples.labels, in_order, trainer.timed, rng)
         context = trainer.context(ensemble.features, networks)
         inputs, embedding, usable = trainer.observe(context, orders.rows, orders.lengths)
 

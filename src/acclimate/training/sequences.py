@@ -1,6 +1,6 @@
 """Whole episodes of samples and labels for fitting a blend, and stepping through them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,29 +37,39 @@ class Events(NamedTuple):
     shares: NDArray[Any]  # of each event
 
 
+def recorded_in_runs(streams: Iterable[Ints], labels: Ints) -> bool:
+    """Whether the class changes far less often than by chance, but more than in a sorted file."""
+    changes = by_chance = if_sorted = 0.0
+    for own in (labels[rows] for rows in streams):
+        shares = np.unique(own, return_counts=True)[1] / len(own)
+        changes += np.count_nonzero(np.diff(own))
+        by_chance += len(own) * (1 - shares @ shares)
+        if_sorted += len(shares) - 1
+    return bool(1.25 * if_sorted < changes < by_chance / 2)
+
+
 def usual_episodes(
-    streams: Sequence[Ints], timed: bool, most: int, rng: np.random.Generator
+    streams: Sequence[Ints], in_order: bool, most: int, rng: np.random.Generator
 ) -> list[Ints]:
-    """In time order or shuffled, and cut; about `most` rows, drawn from all over the streams."""
+    """In order or shuffled, and cut; about `most` rows, drawn from all over the streams."""
     longest = min(LONGEST, most)
-    streams = streams if timed else [rng.permutation(rows) for rows in streams]
+    streams = streams if in_order else [rng.permutation(rows) for rows in streams]
     pieces = [each for rows in streams for each in np.array_split(rows, -(-len(rows) // longest))]
     pieces = [pieces[k] for k in rng.permutation(len(pieces))]
     return pieces[: 1 + np.searchsorted(np.cumsum([len(each) for each in pieces]), most)]
 
 
 def held_out_orders(
-    streams: Sequence[Ints], labels: Ints, timed: bool, most: int, rng: np.random.Generator
+    usual: list[Ints], labels: Ints, in_order: bool, timed: bool, rng: np.random.Generator
 ) -> Orders:
-    """The usual order, and those that mislead a context: runs of a class, switches and mixtures."""
-    usual = usual_episodes(streams, timed, most, rng)
+    """The `usual` episodes, and orders that mislead a context: class runs, switches, mixtures."""
     everyone = np.concatenate(usual)
     repeats = int(np.clip(ENOUGH_ROWS / len(everyone), 1, MOST_REPEATS))
     count = len(usual)
 
     def again(rows: Ints) -> Ints:
         """With few rows, more orders, and more ways for their labels to come."""
-        return rows if timed else rng.permutation(rows)
+        return rows if in_order else rng.permutation(rows)
 
     def by_class(rows: Ints) -> Ints:
         rows = rng.permutation(rows)
@@ -74,7 +84,7 @@ def held_out_orders(
         (np.array_split(rng.permutation(everyone), count), 2 * hard),
         (np.array_split(switching, count), hard),
         # A file without times may still have an order, and one with times may come without it.
-        ([rng.permutation(rows) if timed else np.sort(rows) for rows in usual], hard),
+        ([rng.permutation(rows) if in_order else np.sort(rows) for rows in usual], hard),
     ]
     episodes = [(rows, share) for kind, share in kinds for rows in kind]
     return Orders(
