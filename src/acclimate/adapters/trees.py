@@ -33,7 +33,7 @@ def fit_trees(examples: Examples) -> "Trees":
         "force_col_wise": True,
         "verbose": -1,
     }
-    inputs, labels, weights = (each.numpy() for each in examples[:3])
+    inputs, labels, weights = (each.contiguous().numpy() for each in examples[:3])
     rounds = int(np.clip(1.5 * math.sqrt(count), 100, 300))
     booster = lightgbm.train(settings, lightgbm.Dataset(inputs, labels, weight=weights), rounds)
     return Trees(booster, classes)
