@@ -89,7 +89,7 @@ def test_features_are_the_models_own(name, tmp_path):
         for size in [(131, 90), (50, 77)]
     ]
     expected = own_features(network, processor(photos, return_tensors="pt")["pixel_values"])
-    assert (expected[0] - expected[1]).abs().max() > 0.01
+    assert (expected[0] - expected[1]).abs().max() > 0.05
     x = np.stack([preprocessor.sample(photo) for photo in photos])
     np.testing.assert_allclose(open_graph(graph, 1).run(None, {"x": x})[0], expected, atol=0.02)
 
