@@ -68,6 +68,7 @@ def best(folder, samples, settings, duration):
 
 def _seconds_a_sample(graph, state, x, setting, duration):
     options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3  # it would warn of each optional input
     options.intra_op_num_threads = setting.threads
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
