@@ -42,10 +42,10 @@ def recorded_in_runs(streams: Iterable[Ints], labels: Ints) -> bool:
     changes = by_chance = if_sorted = 0.0
     for own in (labels[rows] for rows in streams):
         shares = np.unique(own, return_counts=True)[1] / len(own)
-        changes += np.count_nonzero(np.diff(own))
-        by_chance += len(own) * (1 - shares @ shares)
+        changes += int(np.count_nonzero(np.diff(own)))
+        by_chance += len(own) * (1 - float(shares @ shares))
         if_sorted += len(shares) - 1
-    return bool(1.25 * if_sorted < changes < by_chance / 2)
+    return 1.25 * if_sorted < changes < by_chance / 2
 
 
 def usual_episodes(
