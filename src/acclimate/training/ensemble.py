@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ class EnsembleTrainer:
     def timed(self) -> bool:
         return self.data.data.schema.time is not None
 
-    @property
+    @cached_property
     def in_order(self) -> bool:
         """Running means that were fitted to shuffled rows mislead where a class comes in runs."""
         return self.timed or recorded_in_runs(

@@ -148,9 +148,9 @@ class Selection:
         trainer, samples = self.trainer, self.trainer.data.samples(held_out)
         ensemble = trainer.fit(training, self.names, networks)
         most = int(np.clip(HELD_OUT_VALUES / trainer.classes, FEWEST_HELD_OUT, MOST_HELD_OUT))
-        rng, in_order = trainer.rng(), trainer.in_order
-        episodes = usual_episodes(list(held_out.values()), in_order, most, rng)
-        orders = held_out_orders(episodes, samples.labels, in_order, trainer.timed, rng)
+        rng = trainer.rng()
+        episodes = usual_episodes(list(held_out.values()), trainer.in_order, most, rng)
+        orders = held_out_orders(episodes, samples.labels, trainer.in_order, trainer.timed, rng)
         context = trainer.context(ensemble.features, networks)
         inputs, embedding, usable = trainer.observe(context, orders.rows, orders.lengths)
 
