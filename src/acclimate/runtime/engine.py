@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data.dataset import factorize
+from acclimate.data.dates import DAY
 from acclimate.errors import SampleError, SettingError
 from acclimate.model.model import Model
 from acclimate.runtime import records
@@ -18,7 +19,6 @@ from acclimate.runtime.idempotency import KeyedRows
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import Store
 
-DAY = 86_400
 CENTURY = 36_500 * DAY
 
 OVERFLOW = "the sample overflows the model: its answer is not finite"

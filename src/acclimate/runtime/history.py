@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acclimate.data import Dataset
+from acclimate.data.dates import DAY
 from acclimate.data.sources import TEXT
 from acclimate.model import Model
 from acclimate.runtime.batching import Indices
-from acclimate.runtime.engine import DAY
 from acclimate.runtime.idempotency import fingerprint
 from acclimate.runtime.stores import RESERVED, Store
 

@@ -1,6 +1,6 @@
 """Writing the blocks of a table of answers as CSV, TSV or Parquet."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -25,14 +25,6 @@ def numbers(values: NDArray[Any], missing: NDArray[np.bool_] | None = None) -> p
     valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
     buffers = [valid, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def texts(cells: Iterable[str]) -> pa.Array:
-    encoded = [cell.encode(errors="backslashreplace") for cell in cells]  # a path may be no Unicode
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(
-        len(encoded), *map(pa.py_buffer, (offsets, b"".join(encoded)))
-    )
 
 
 def writer_for(out: Path) -> Callable[[Iterator[pa.Table], Path], None]:

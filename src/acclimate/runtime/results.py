@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from acclimate.data import Dataset
+from acclimate.data.strings import string_array
 from acclimate.messages import counted
 from acclimate.runtime.batching import Indices
-from acclimate.runtime.output import numbers, texts
+from acclimate.runtime.output import numbers
 from acclimate.runtime.prediction import Predictions
 
 log = logging.getLogger(__name__)
@@ -49,19 +50,21 @@ class Results:
 
     def tables(self) -> Iterator[pa.Table]:
         """The output, a block of rows at a time."""
-        names, labels = texts(self._data.names), texts(self._labels)
+        names, labels = string_array(self._data.names), string_array(self._labels)
         size, partial = min(BLOCK_ROWS, BLOCK_BYTES // self._rows.itemsize), 0
         for start in range(0, len(self._data), size):
             rows = self._rows[start : start + size]
             data, unusable = self._data.take(start + np.arange(len(rows))), rows["seen"] == 0
-            errors = texts([self.error(start + i) for i in np.flatnonzero(unusable).tolist()])
+            errors = string_array(
+                [self.error(start + i) for i in np.flatnonzero(unusable).tolist()]
+            )
             columns = {
                 "stream": names.take(numbers(data.codes)),
                 "prediction": labels.take(numbers(rows["best"], unusable)),
                 **{n: numbers(rows[n], unusable) for n in ("confidence", "weight", "seen")},
                 "error": errors.take(numbers(unusable.cumsum() - 1, ~unusable)),
             }
-            columns |= {name: texts(cells) for name, cells in data.identity().items()}
+            columns |= {name: string_array(cells) for name, cells in data.identity().items()}
             for label, values in zip(self._classes, rows["probabilities"].T, strict=True):
                 columns[f"p_{label}"] = numbers(values, np.isnan(values))
             partial += int((np.isnan(rows["probabilities"]).any(1) & ~unusable).sum())

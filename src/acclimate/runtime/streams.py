@@ -8,13 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from acclimate.data import Dataset
+from acclimate.data.dates import DAY
 from acclimate.errors import DataError, SampleError, SettingError
 from acclimate.model import Model, load
 from acclimate.model.health import Health
 from acclimate.runtime import records
 from acclimate.runtime.batch import Batch, label_index, stream_id
 from acclimate.runtime.batching import Indices
-from acclimate.runtime.engine import DAY, Engine, check_lifetimes
+from acclimate.runtime.engine import Engine, check_lifetimes
 from acclimate.runtime.inputs import Inputs
 from acclimate.runtime.prediction import Prediction, Predictions
 from acclimate.runtime.stores import open_store

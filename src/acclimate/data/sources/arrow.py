@@ -17,6 +17,7 @@ from pyarrow import types
 
 from acclimate.data.cells import MISSING, as_text
 from acclimate.data.dataset import Indices
+from acclimate.data.strings import string_array
 from acclimate.data.table import Block, Table, block_rows
 from acclimate.errors import DataError
 from acclimate.messages import printable, quoted
@@ -72,8 +73,8 @@ class ArrowBlock(Block):
         return texts.cast(pa.float64())
 
     def _numbers_with_gaps(self, texts: Any) -> Any:
-        missing = pc.is_in(pc.ascii_lower(texts), _texts(list(MISSING)))
-        return self._numbers(pc.if_else(missing, _texts(["nan"])[0].cast(texts.type), texts))
+        missing = pc.is_in(pc.ascii_lower(texts), string_array(MISSING))
+        return self._numbers(pc.if_else(missing, string_array(["nan"])[0].cast(texts.type), texts))
 
 
 class ArrowTable(Table):
@@ -191,14 +192,6 @@ def _cells(column: Any) -> Any:
         return column.to_pylist()
     except (OverflowError, ValueError):  # a time that Python has no type for
         return column.cast(pa.string()).to_pylist()
-
-
-def _texts(words: list[str]) -> Any:
-    """`pa.array` imports pandas where that is installed, which is a third of a short job."""
-    ends = np.cumsum([0, *map(len, words)], dtype=np.int32)
-    return pa.StringArray.from_buffers(
-        len(words), *map(pa.py_buffer, (ends, "".join(words).encode()))
-    )
 
 
 def _to_numpy(numbers: Any) -> NDArray[Any]:
